@@ -1,0 +1,1 @@
+"""Records, timelines, the manifest, and the files of a workspace."""

@@ -1,0 +1,59 @@
+"""Results of effects, in plain files named by what went in. Any of them may be deleted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from avforge.core.errors import Reject
+from avforge.core.files import replacing
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class _Refusal:
+    reason: str
+    detail: str
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(_Refusal | shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Cache:
+    folder: Path
+
+    def path(self, effect: str, key: str, suffix: str = ".json") -> Path:
+        return self.folder / effect / key[:2] / f"{key}{suffix}"
+
+    def get(self, effect: str, key: str, shape: type[T]) -> T | Reject | None:
+        """None if the entry is absent or damaged."""
+        try:
+            stored = _adapter(shape).validate_json(self.path(effect, key).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+        return Reject(stored.reason, stored.detail) if isinstance(stored, _Refusal) else stored
+
+    def put(self, effect: str, key: str, shape: type[T], result: T | Reject) -> None:
+        stored = _Refusal(result.reason, result.detail) if isinstance(result, Reject) else result
+        with replacing(self.path(effect, key)) as partial:
+            partial.write_bytes(_adapter(shape).dump_json(stored))
+
+    def remember(self, effect: str, key: str, shape: type[T], compute: Callable[[], T]) -> T:
+        """Compute once. A Reject is a fact about the input, so it is remembered too."""
+        result = self.get(effect, key, shape)
+        if result is None:
+            try:
+                result = compute()
+            except Reject as reject:
+                result = reject
+            self.put(effect, key, shape, result)
+        if isinstance(result, Reject):
+            raise result
+        return result

@@ -1,0 +1,52 @@
+"""Spans of time, and the one place where seconds become frames and samples."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeAlias
+
+Seconds: TypeAlias = float
+
+SAMPLE_RATE = 48_000
+
+# 0.1 s at 30 fps is three frames, although the float product is a hair off.
+_SLACK = 1e-6
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    """The half-open interval [start, end)."""
+
+    start: Seconds
+    end: Seconds
+
+    @property
+    def length(self) -> Seconds:
+        return self.end - self.start
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def within(self, bounds: "Span") -> "Span":
+        """The part inside the bounds. Its length is zero or less if there is none."""
+        return Span(max(self.start, bounds.start), min(self.end, bounds.end))
+
+    def widened(self, margin: Seconds) -> "Span":
+        return Span(self.start - margin, self.end + margin)
+
+
+def frames_floor(time: Seconds, rate: Fraction) -> int:
+    return math.floor(time * rate + _SLACK)
+
+
+def frames_ceil(time: Seconds, rate: Fraction) -> int:
+    return math.ceil(time * rate - _SLACK)
+
+
+def seconds_at(frame: int, rate: Fraction) -> Seconds:
+    return frame * rate.denominator / rate.numerator
+
+
+def sample_at(frame: int, rate: Fraction) -> int:
+    """The sample nearest to a frame's start."""
+    return round(frame * SAMPLE_RATE / rate)

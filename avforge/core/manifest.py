@@ -1,0 +1,147 @@
+"""The manifest: one YAML file that says what to build."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import Field, NonNegativeFloat, PlainValidator, PositiveInt, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from avforge.core.errors import InputError, suggest
+from avforge.core.item import Split
+from avforge.core.profile import Profile
+from avforge.core.schema import Section, parse_section
+
+Name: TypeAlias = Annotated[str, Field(pattern=r"^\w[\w .-]*$")]
+Role: TypeAlias = Literal["omni", "text", "normalizer", "holistic", "writer", "asr"]
+
+
+def _split_size(size: object) -> int | float:
+    if (type(size) is int and size >= 0) or (type(size) is float and 0 <= size <= 1):
+        return size
+    raise ValueError(f"{size!r} is neither a share from 0.0 to 1.0 nor a whole number of items")
+
+
+SplitSize: TypeAlias = Annotated[int | float, PlainValidator(_split_size)]
+
+
+class Splits(Section):
+    """A float is a share. An int is a number of items in each category. Train gets the rest."""
+
+    validation: SplitSize = 0.0
+    test: SplitSize = 0.0
+
+    @property
+    def held_out(self) -> dict[Split, int | float]:
+        return {"test": self.test, "validation": self.validation}
+
+    @property
+    def held_out_share(self) -> float:
+        return round(sum(size for size in self.held_out.values() if isinstance(size, float)), 9)
+
+    def count(self, split: Split) -> int | None:
+        """The exact number of items asked for, if one was."""
+        size = self.held_out.get(split)
+        return size if isinstance(size, int) else None
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.held_out_share > 1:
+            raise ValueError("the shares add up to more than 1")
+        return self
+
+
+class SourceEntry(Section):
+    dataset: str
+    name: Name | None = None
+    root: Path | None = None
+    media: Path | None = None
+    annotations: Path | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
+    categories: tuple[str, ...] | None = None
+    license: str | None = None
+    resolution_s: NonNegativeFloat | None = None
+
+    @property
+    def title(self) -> str:
+        """What the release's `dataset` column holds."""
+        return self.name or self.dataset
+
+
+class ModelEntry(Section):
+    model: str
+    url: str | None = None
+    backend: str = "openai"
+
+
+class Run(Section):
+    """How the work is scheduled. None of it changes a release."""
+
+    workers: PositiveInt | None = None
+    processes: bool = False
+
+
+class Manifest(Section):
+    name: Name
+    workspace: Path = Path("work")
+    seed: int = 0
+    rules: Literal["strict", "paper"] = "strict"
+    categories: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
+    splits: Splits = Splits(validation=0.08, test=0.16)
+    sources: tuple[SourceEntry, ...] = Field(min_length=1)
+    models: dict[Role, ModelEntry] = Field(default_factory=dict)
+    render: Profile = Profile()
+    speech_model: Path | None = None
+    settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    run: Run = Run()
+
+
+def load_manifest(file: Path) -> Manifest:
+    """Read a manifest, with its paths made absolute and those of its inputs checked."""
+    try:
+        document = YAML(typ="safe", pure=True).load(file)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from None
+    except YAMLError as error:
+        raise InputError(f"{file} is not valid YAML: {error}") from None
+    manifest = parse_section(Manifest, document, file=file)
+
+    titles = [entry.title for entry in manifest.sources]
+    sources = []
+    for index, entry in enumerate(manifest.sources):
+        at = f"sources[{index}]"
+        if entry.title in titles[:index]:
+            raise InputError(f"{file}: {at}.name: two sources are called {entry.title!r}")
+        paths = {
+            "root": _existing(file, f"{at}.root", entry.root, "folder"),
+            "media": _existing(file, f"{at}.media", entry.media, "folder"),
+            "annotations": _existing(file, f"{at}.annotations", entry.annotations, "file"),
+        }
+        sources.append(entry.model_copy(update=paths))
+    return manifest.model_copy(
+        update={
+            "workspace": _beside(file, manifest.workspace),
+            "speech_model": _existing(file, "speech_model", manifest.speech_model, "folder"),
+            "sources": tuple(sources),
+        }
+    )
+
+
+def _beside(file: Path, path: Path) -> Path:
+    return (file.parent / path.expanduser()).resolve()
+
+
+def _existing(
+    file: Path, field: str, given: Path | None, kind: Literal["file", "folder"]
+) -> Path | None:
+    if given is None:
+        return None
+    path = _beside(file, given)
+    is_kind = os.path.isdir if kind == "folder" else os.path.isfile
+    if is_kind(path):
+        return path
+    parent = next(folder for folder in path.parents if folder.is_dir())
+    missing, *below = path.relative_to(parent).parts
+    siblings = [p.name for p in parent.iterdir() if (p.is_dir() if below else is_kind(p))]
+    hint = f" In {parent}: {suggest(missing, siblings)}" if siblings else ""
+    raise InputError(f"{file}: {field}: there is no {kind} {path}.{hint}")

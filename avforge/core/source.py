@@ -1,0 +1,79 @@
+"""What a converter makes of a dataset: one record a video, in the video's own seconds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from avforge.core.clock import Seconds, Span
+
+Modality: TypeAlias = Literal["audio", "visual", "both"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    label: str
+    span: Span
+    modality: Modality = "both"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    label: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A question about the whole video, with no times."""
+
+    text: str
+    answer: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unplaced:
+    """An event or step whose row was rejected.
+
+    It still happened, so "first", "next" and "event-free" are in doubt around it.
+    """
+
+    kind: Literal["event", "step"]
+    label: str
+    near: Span | None
+    """Between the row's two times, if both could be read. Otherwise it may lie anywhere."""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    dataset: str
+    """The source's name in the manifest."""
+    converter: str
+    video_id: str
+    origin_id: str
+    """The recording this was cut from, such as a YouTube id. Equal across datasets."""
+    license: str
+    media: Path | None = None
+    events: tuple[Event, ...] = ()
+    steps: tuple[Step, ...] = ()
+    questions: tuple[Question, ...] = ()
+    tags: tuple[str, ...] = ()
+    """Classes said to be in the video, with no times."""
+    unplaced: tuple[Unplaced, ...] = ()
+    events_marked: bool = False
+    """Someone marked this video's events, so the time between them is event-free."""
+    annotated_s: Seconds | None = None
+    """The length of the clip that was annotated, where the dataset fixes it."""
+    resolution_s: Seconds = 0.0
+    """The step of the annotated times. Zero means exact."""
+    in_sync: bool = True
+    """False where the dataset's authors altered the sound or the picture."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.dataset}/{self.video_id}"
+
+    @property
+    def labels(self) -> frozenset[str]:
+        """Every class known to be somewhere in the video."""
+        timed = (*self.events, *self.steps, *self.unplaced)
+        return frozenset(self.tags) | {each.label for each in timed}

@@ -20,9 +20,8 @@ class _Refusal:
     detail: str
 
 
-@cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(_Refusal | shape)
+# Building an adapter costs far more than using one.
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(lambda shape: TypeAdapter(_Refusal | shape))
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,5 +75,5 @@ class Source:
     @property
     def labels(self) -> frozenset[str]:
         """Every class known to be somewhere in the video."""
-        timed = (*self.events, *self.steps, *self.unplaced)
+        timed: tuple[Event | Step | Unplaced, ...] = (*self.events, *self.steps, *self.unplaced)
         return frozenset(self.tags) | {each.label for each in timed}

@@ -1,0 +1,101 @@
+"""The videos under a source's folders, by id."""
+
+import filecmp
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from avforge.converters.errors import FieldError
+from avforge.core.workspace import Workspace
+
+VIDEO_EXTENSIONS = frozenset(
+    {"3gp", "avi", "flv", "m2ts", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "mxf"}
+    | {"ogv", "ts", "webm", "wmv"}
+)
+
+
+def video_id_of(name: str) -> str:
+    """Drop folders and a video extension. Any other dot, as in `clip_40.000`, is in the id."""
+    last = _parts(name)[-1]
+    stem, _, extension = last.rpartition(".")
+    return stem if stem and extension.lower() in VIDEO_EXTENSIONS else last
+
+
+class MediaIndex:
+    def __init__(self, folders: Iterable[Path], *, field: str) -> None:
+        self._field = field
+        self._files: dict[str, list[tuple[Path, str]]] = defaultdict(list)
+        visited: set[Path] = set()
+        try:
+            for folder in folders:
+                for name in _videos(folder, "", visited):
+                    self._files[video_id_of(name)].append((folder, name))
+        except OSError as error:
+            raise FieldError(field, f"cannot list {error.filename}: {error.strerror}") from None
+
+    @property
+    def ids(self) -> Collection[str]:
+        return self._files.keys()
+
+    def find(self, video_id: str, names: Collection[str] = ()) -> Path | None:
+        """The one file of a video. `names`, with folders or extensions, choose among several."""
+        files = self._files.get(video_id)
+        if not files:
+            return None
+        fitting = {path for name in names or [video_id] for path in _fitting(name, files)}
+        # A link may dangle, as it does in a dataset whose large files are not fetched yet.
+        found = sorted(filter(Path.is_file, fitting))
+        for other in found[1:]:
+            if not _same(found[0], other):
+                raise FieldError(
+                    self._field,
+                    f"two different files fit the video {video_id!r}: {found[0]} and {other}. "
+                    "Rename or remove one, or point `media` at a folder with only one.",
+                )
+        return found[0] if found else None
+
+
+def _videos(top: Path, below: str, visited: set[Path]) -> Iterator[str]:
+    """Names relative to `top`. A folder that links lead to twice is listed once."""
+    folder = top / below
+    if (real := folder.resolve()) in visited:
+        return
+    visited.add(real)
+    entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    skipped = {"lost+found"}
+    if any(entry.name == ".lock" for entry in entries):
+        # A workspace among the videos: its clips must not come back as sources.
+        skipped |= {Workspace(folder).cache.folder.name, Workspace(folder).releases.name}
+    for entry in entries:
+        name = entry.name
+        # LLP's download script leaves the uncut video behind when it is interrupted.
+        if name.startswith(".") or name in skipped or name.endswith("_full_video.mp4"):
+            continue
+        if entry.is_dir():
+            yield from _videos(top, f"{below}{name}/", visited)
+        elif name.rpartition(".")[2].lower() in VIDEO_EXTENSIONS and "." in name:
+            yield below + name
+
+
+def _fitting(name: str, files: list[tuple[Path, str]]) -> list[Path]:
+    """Folders must agree as far as both go. An extension only breaks a tie."""
+    *folders, last = _parts(name)
+    placed = [
+        (top, file)
+        for top, file in files
+        if all(a == b for a, b in zip(folders[::-1], _parts(file)[-2::-1], strict=False))
+    ]
+    exact = [(top, file) for top, file in placed if _parts(file)[-1] == last]
+    return [top / file for top, file in exact or placed]
+
+
+def _parts(name: str) -> list[str]:
+    # macOS stores accents decomposed, and Windows writes backslashes.
+    parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+    return [part for part in parts[:-1] if part not in ("", ".", "..")] + parts[-1:]
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.samefile(other) or filecmp.cmp(one, other, shallow=False)

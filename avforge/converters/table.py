@@ -1,0 +1,107 @@
+"""The user's own annotations, a row an event: `video,start,end,label`. Or just a folder."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from avforge.converters.columns import Columns
+from avforge.converters.converter import Converter, Inputs
+from avforge.converters.media import video_id_of
+from avforge.converters.rows import Fault, Kind, Row, Tags, Timed
+from avforge.converters.sheets import Record, read_sheet
+from avforge.converters.times import refuse_ambiguous
+from avforge.core.errors import InputError, suggest
+from avforge.core.source import Modality, Question
+
+_EXTRAS = ("modality", "kind", "origin_id", "answer")
+_UNTIMED = Columns(("video", "label"), ("start", "end", *_EXTRAS))
+_TIMED = Columns(("video", "start", "end", "label"), _EXTRAS)
+_KINDS: dict[str, Kind | None] = {"event": "event", "step": "step", "question": None}
+_MODALITIES: dict[str, Modality] = {"audio": "audio", "visual": "visual", "both": "both"}
+
+
+def _rows(inputs: Inputs) -> Iterator[Row]:
+    if inputs.entry.annotations is None:
+        yield from (Row(video_id, video_id, Tags()) for video_id in inputs.media.ids)
+        return
+    records = _records(inputs.entry.annotations, inputs.entry.columns)
+    refuse_ambiguous((record.at, record[time]) for record in records for time in ("start", "end"))
+    ids = _video_ids(records, inputs.media.ids)
+    yield from (_row(record, ids[record["video"]]) for record in records)
+
+
+def _records(file: Path, renames: dict[str, str]) -> list[Record]:
+    records = read_sheet(file, _UNTIMED.renaming(renames))
+    lacks_times = records and not {"start", "end"} <= records[0].cells.keys()
+    if lacks_times and any(record["kind"].casefold() != "question" for record in records):
+        # Only questions do without times. Asking for them names the nearest heading.
+        return read_sheet(file, _TIMED.renaming(renames))
+    return records
+
+
+def _video_ids(records: list[Record], on_disk: Collection[str]) -> dict[str, str]:
+    """The id of each name in the `video` column."""
+    names = {record["video"]: record.at for record in reversed(records)}
+    # A spreadsheet takes an id that starts with "-" for a formula, and saves its error.
+    ids = {name: "" if name == "#NAME?" else video_id_of(name) for name in names}
+    _refuse_namesakes(names, ids)
+
+    # It also turns 00028 into 28. The media folder still has the zeros.
+    padded = defaultdict(list)
+    for video_id in sorted(set(on_disk) - set(ids.values())):
+        if video_id.isdecimal():
+            padded[video_id.lstrip("0")].append(video_id)
+    for name, at in names.items():
+        if name.isdecimal() and name not in on_disk and str(name.lstrip("0") or 0) == name:
+            fitting = padded[name.lstrip("0")]
+            if len(fitting) > 1:
+                raise InputError(f"{at}: the video {name} may be {fitting[0]} or {fitting[1]}")
+            ids[name] = fitting[0] if fitting else name
+    return ids
+
+
+def _refuse_namesakes(names: dict[str, str], ids: dict[str, str]) -> None:
+    """`a/clip.mp4` and `b/clip.mp4` must not pool their events, even before media is there."""
+    seen: dict[str, tuple[str, str]] = {}
+    for name, at in names.items():
+        if ids[name] and (folder := name.replace("\\", "/").removeprefix("./").rpartition("/")[0]):
+            first_folder, first = seen.setdefault(ids[name], (folder, name))
+            if folder != first_folder:
+                raise InputError(
+                    f"{at}: {name!r} and {first!r} would both be the video {ids[name]!r}. "
+                    "Rename one."
+                )
+
+
+def _row(record: Record, video_id: str) -> Row:
+    kind = record["kind"].casefold() or "event"
+    modality = record["modality"].casefold() or "both"
+    label = " ".join(record["label"].split())
+    fault = record.fault
+    says: Timed | Question
+    if kind == "question":
+        says = Question(label, record["answer"] or None)
+    else:
+        # The cells of a malformed row may have shifted, so its times say nothing.
+        times = () if fault else ((record["start"], record["end"]),)
+        says = Timed(label, times, _KINDS.get(kind), _MODALITIES.get(modality, "both"))
+        fault = (
+            fault or _unknown("kind", kind, _KINDS) or _unknown("modality", modality, _MODALITIES)
+        )
+    return Row(
+        record.at,
+        video_id,
+        says,
+        fault,
+        origin_id="" if record.fault else record["origin_id"],
+        file="" if video_id_of(record["video"]) == record["video"] else record["video"],
+    )
+
+
+def _unknown(column: str, value: str, valid: Collection[str]) -> Fault | None:
+    if value in valid:
+        return None
+    return Fault(f"unknown_{column}", f"there is no {column} {value!r}. {suggest(value, valid)}")
+
+
+CONVERTER = Converter(name="table", license="unspecified", credit="", read=_rows, takes_table=True)

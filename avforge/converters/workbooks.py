@@ -1,0 +1,50 @@
+"""The cells of a spreadsheet file, and what spreadsheets do to typed times."""
+
+from collections.abc import Iterable
+from datetime import time, timedelta
+from pathlib import Path
+
+from avforge.converters.times import clock_seconds
+from avforge.core.errors import InputError
+
+
+def visible_sheets(file: Path) -> dict[str, list[list[object]]]:
+    """Each sheet's rows from A1. A cell merged down several rows counts in each of them."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    sheets = {}
+    try:
+        with CalamineWorkbook.from_path(file) as book:
+            for about in book.sheets_metadata:
+                if (
+                    about.typ != SheetTypeEnum.WorkSheet
+                    or about.visible != SheetVisibleEnum.Visible
+                ):
+                    continue
+                merges = file.suffix.lower() != ".ods"
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=merges)
+                rows = [list[object](row) for row in sheet.to_python(skip_empty_area=False)]
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+                    for row in rows[top + 1 : bottom + 1]:
+                        row[left : left + 1] = rows[top][left : left + 1]
+                sheets[about.name] = rows
+    except (OSError, CalamineError) as error:
+        raise InputError(f"cannot read {file} as a workbook: {error}") from None
+    return sheets
+
+
+def refuse_minutes_as_hours(file: Path, cells: Iterable[tuple[int, object]]) -> None:
+    """A spreadsheet stores a typed `1:30` as an hour and a half, but `1:30.5` as 90.5 s.
+
+    So whole minutes are trusted only where some cell shows that H:MM:SS was typed.
+    """
+    clocks = [(n, clock_seconds(cell)) for n, cell in cells if isinstance(cell, time | timedelta)]
+    if any(seconds.is_integer() and seconds % 60 for _, seconds in clocks):
+        return
+    for number, seconds in clocks:
+        if seconds and not seconds % 60:
+            minutes = int(seconds) // 60
+            raise InputError(
+                f"{file} row {number}: the time {minutes // 60}:{minutes % 60:02d} may mean "
+                f"{minutes} s or {minutes} min. Write seconds, or format the column as text."
+            )

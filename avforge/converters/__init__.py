@@ -1,11 +1,25 @@
 """Upstream datasets and users' tables, turned into Source records."""
 
-from avforge.converters import ave, llp, music_avqa, ov_avebench, table
+from avforge.converters import (
+    ave,
+    avsbench,
+    coin,
+    epic_kitchens_100,
+    llp,
+    maverix,
+    music_avqa,
+    ov_avebench,
+    perception_test,
+    r_avst,
+    table,
+    unav100,
+    wasd,
+)
 from avforge.converters.columns import Columns
 from avforge.converters.conversion import Conversion, assemble
 from avforge.converters.converter import Converter, Inputs
 from avforge.converters.errors import FieldError
-from avforge.converters.rows import Fault, Row, Tags, Timed
+from avforge.converters.rows import Fault, Row, Tags, Timed, youtube
 from avforge.converters.sheets import read_sheet
 from avforge.core.errors import InputError
 from avforge.core.manifest import SourceEntry
@@ -23,6 +37,7 @@ __all__ = [
     "Timed",
     "convert",
     "read_sheet",
+    "youtube",
 ]
 
 CONVERTERS: Registry[Converter] = Registry(
@@ -30,10 +45,18 @@ CONVERTERS: Registry[Converter] = Registry(
     "avforge.converters",
     [
         ave.CONVERTER,
+        avsbench.CONVERTER,
+        coin.CONVERTER,
+        epic_kitchens_100.CONVERTER,
         llp.CONVERTER,
+        maverix.CONVERTER,
         music_avqa.CONVERTER,
         ov_avebench.CONVERTER,
+        perception_test.CONVERTER,
+        r_avst.CONVERTER,
         table.CONVERTER,
+        unav100.CONVERTER,
+        wasd.CONVERTER,
     ],
 )
 

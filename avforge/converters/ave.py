@@ -12,11 +12,11 @@ from avforge.converters.rows import Row, Timed
 from avforge.converters.sheets import read_sheet
 
 _COLUMNS = Columns(("Category", "VideoID", "Quality", "StartTime", "EndTime"))
+_FILES = ("Annotations.txt", "AVE_Dataset/Annotations.txt", "data/Annotations.txt")
 
 
 def _rows(inputs: Inputs) -> Iterator[Row]:
-    file = inputs.require("Annotations.txt", "AVE_Dataset/Annotations.txt", "data/Annotations.txt")
-    for record in read_sheet(file, _COLUMNS, headerless="&"):
+    for record in read_sheet(inputs.require(*_FILES), _COLUMNS, headerless="&"):
         event = Timed(record["Category"], ((record["StartTime"], record["EndTime"]),))
         yield Row(record.at, record["VideoID"], event, record.fault)
 
@@ -26,7 +26,9 @@ CONVERTER = Converter(
     license="none stated",
     credit="Yapeng Tian, Jing Shi, Bochen Li, Zhiyao Duan and Chenliang Xu, ECCV 2018",
     read=_rows,
+    known_by=_FILES,
     media_folders=("AVE", "AVE_Dataset/AVE", "data/AVE"),
+    why_no_link="AVE does not record where a clip lies in its YouTube video; use its archive",
     annotated_s=10.0,
     resolution_s=1.0,
 )

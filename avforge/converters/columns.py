@@ -4,13 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from avforge.converters.errors import FieldError
+from avforge.converters.errors import FieldError, MissingColumn
 from avforge.core.errors import InputError, suggest
+
+_GAP = re.compile(r"[\s_\ufeff-]+")
 
 
 def heading_key(heading: object) -> str:
     """`Origin ID`, `origin-id` and ` origin_id ` are one heading."""
-    return "_".join(re.split(r"[\s_\ufeff-]+", str(heading).casefold())).strip("_")
+    return _GAP.sub("_", str(heading).casefold()).strip("_")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,8 @@ class Columns:
     optional: tuple[str, ...] = ()
     renamed: Mapping[str, str] = field(default_factory=dict)
     """The file's heading for each of our names that it does not use."""
+    leading: str = ""
+    """Our name for the first column, whatever its heading."""
 
     def renaming(self, given: Mapping[str, str]) -> "Columns":
         """Takes {ours: theirs}, or {theirs: ours} where only that reading fits."""
@@ -46,7 +50,7 @@ class Columns:
 
     def positions(self, header: Sequence[object], *, at: str) -> dict[str, int]:
         keys = [heading_key(heading) for heading in header]
-        found = {}
+        found = {self.leading: 0} if self.leading else {}
         for name, heading in self.headings.items():
             key = heading_key(heading)
             if keys.count(key) > 1:
@@ -55,5 +59,6 @@ class Columns:
                 found[name] = keys.index(key)
             elif name in self.required or name in self.renamed:
                 present = {str(each).strip()[:60] for each in header} - {""}
-                raise InputError(f"{at}: there is no column {heading!r}. {suggest(key, present)}")
+                hint = suggest(key, present)
+                raise MissingColumn(f"{at}: there is no column {heading!r}. {hint}")
         return found

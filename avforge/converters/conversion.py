@@ -1,7 +1,9 @@
 """Rows checked, grouped into Source records and joined to their media."""
 
+import gc
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -12,9 +14,12 @@ from avforge.core.clock import Seconds, Span
 from avforge.core.errors import InputError
 from avforge.core.hashing import digest
 from avforge.core.item import Rejection
-from avforge.core.source import Event, Question, Source, Step, Unplaced
+from avforge.core.source import Event, Link, Modality, Question, Source, Step, Unplaced
 
 Said: TypeAlias = Timed | Tags | Question
+
+# R-AVST and EPIC-KITCHENS round ends up past the length that they state, by up to 0.06 s.
+_ROUNDING: Seconds = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +30,23 @@ class Conversion:
     kept: int
     from_folder: bool
     """There is no annotation file: each video in the media folder counts as one row."""
+    bad_links: Mapping[str, str]
+    """By video id, why the URL that its rows give is not used. It matters only to `fetch`."""
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Records form no cycles, yet the collector would scan them again and again as they pile up."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_no_collection()
 def assemble(rows: Iterable[Row], converter: Converter, inputs: Inputs) -> Conversion:
     read = 0
     videos: dict[str, list[Row]] = defaultdict(list)
@@ -35,26 +55,32 @@ def assemble(rows: Iterable[Row], converter: Converter, inputs: Inputs) -> Conve
     faulty: list[tuple[Row, Fault]] = []
     for row in rows:
         read += 1
-        if row.video_id and not (row.fault and row.fault.reason == ORPHAN):
-            videos[row.video_id].append(row)
-        said = row.fault or _checked(row, converter.annotated_s)
+        video, fault = row.video_id, row.fault
+        if video and not (fault and fault.reason == ORPHAN):
+            videos[video].append(row)
+        said = fault or _checked(row, row.annotated_s or converter.annotated_s)
         if isinstance(said, Fault):
             faulty.append((row, said))
-            unplaced[row.video_id].update(_unplaced(row.says))
-        elif earlier := kept[row.video_id].get(said):
+            unplaced[video].update(_unplaced(row.says))
+        elif earlier := kept[video].get(said):
             faulty.append((row, Fault("duplicate_row", f"{_shown(said)} repeats {earlier}")))
         else:
-            kept[row.video_id][said] = row.at
+            kept[video][said] = row.at
 
+    sources, bad_links = [], {}
+    for video in sorted(videos):
+        link = _link(videos[video])
+        if isinstance(link, str):
+            bad_links[video], link = link, None
+        doubts = unplaced.get(video, ())
+        sources.append(_source(videos[video], kept[video], doubts, link, converter, inputs))
     return Conversion(
-        sources=tuple(
-            _source(videos[video], kept[video], unplaced.get(video, ()), converter, inputs)
-            for video in sorted(videos)
-        ),
+        sources=tuple(sources),
         rejections=tuple(_rejections(faulty, inputs.entry.title)),
         rows=read,
         kept=sum(map(len, kept.values())),
         from_folder=converter.takes_table and not inputs.entry.annotations,
+        bad_links=bad_links,
     )
 
 
@@ -69,22 +95,24 @@ def _checked(row: Row, limit: Seconds | None) -> Said | Fault:
         return said if all(said.labels) else Fault("no_label", f"{_shown(said)} has an empty label")
     times = []
     for written in said.times:
-        start, end = map(parse_time, written)
+        start, end = parse_time(written[0]), parse_time(written[1])
         if start is None or end is None:
             wrong = written[0 if start is None else 1]
             return Fault("unreadable_time", f"{wrong!r} is neither seconds nor [HH:]MM:SS.ff")
-        if min(start, end) < 0:
+        if start < 0 or end < 0:
             return Fault("negative_time", f"{_shown(said)} has a time below zero")
         if end < start:
             return Fault("reversed_span", f"{_shown(said)} ends before it starts")
         if end == start:
             return Fault("empty_span", f"{_shown(said)} has no length")
         if limit is not None and end > limit:
-            return Fault("past_clip_end", f"{_shown(said)} ends after the clip's {limit:g} s")
+            if end > limit + _ROUNDING or start >= limit:
+                return Fault("past_clip_end", f"{_shown(said)} ends after the clip's {limit:g} s")
+            end = limit
         times.append((start, end))
     if not said.label:
         return Fault("no_label", f"{_shown(said)} has no label")
-    return Timed(said.label, tuple(times), said.kind, said.modality)
+    return Timed(said.label, tuple(times), said.kind, said.modality, said.action, said.named)
 
 
 def _unplaced(said: Said) -> Iterator[Unplaced]:
@@ -100,7 +128,9 @@ def _shown(said: Said) -> str:
     if isinstance(said, Timed):
         spans = ", ".join(f"from {start} to {end}" for start, end in said.times)
         return f"{said.label!r} {spans}" if said.label else f"the span {spans}"
-    return repr(said.text if isinstance(said, Question) else list(said.labels))
+    if isinstance(said, Question):
+        return repr(said.text)
+    return repr(list(said.labels)) if said.labels else "the row"
 
 
 def _rejections(faulty: Iterable[tuple[Row, Fault]], dataset: str) -> Iterator[Rejection]:
@@ -123,61 +153,93 @@ def _rejections(faulty: Iterable[tuple[Row, Fault]], dataset: str) -> Iterator[R
 def _source(
     rows: list[Row],
     kept: Iterable[Said],
-    unplaced: Iterable[Unplaced],
+    rejected: Iterable[Unplaced],
+    link: Link | None,
     converter: Converter,
     inputs: Inputs,
 ) -> Source:
     """`rows` are all of one video's, the rejected ones too."""
-    events: set[Event] = set()
-    steps: set[Step] = set()
+    # Plain tuples sort and hash several times faster than the records that they become.
+    events: set[tuple[float, float, str, Modality]] = set()
+    steps: set[tuple[float, float, str, str]] = set()
     tags: set[str] = set()
     questions: list[Question] = []
-    marked = any(isinstance(row.says, Timed) for row in rows)
+    unplaced = set(rejected)
+    marked = bool(unplaced)
     for said in kept:
-        if isinstance(said, Question):
-            questions.append(said)
+        if isinstance(said, Timed):
+            marked = True
+            if not said.named:
+                unplaced.update(_unplaced(said))
+                continue
+            for start, end in said.times:
+                if said.kind == "event":
+                    events.add((float(start), float(end), said.label, said.modality))
+                else:
+                    steps.add((float(start), float(end), said.label, said.action))
         elif isinstance(said, Tags):
             tags.update(said.labels)
             marked |= said.events_marked
-        elif said.kind == "event":
-            events.update(Event(said.label, _span(times), said.modality) for times in said.times)
         else:
-            steps.update(Step(said.label, _span(times)) for times in said.times)
+            questions.append(said)
+
+    files = set()
+    in_sync, annotated_s = True, None
+    for row in rows:
+        in_sync &= row.in_sync
+        annotated_s = annotated_s or row.annotated_s
+        if row.file:
+            files.add(row.file)
 
     entry, video_id = inputs.entry, rows[0].video_id
     resolution = converter.resolution_s if entry.resolution_s is None else entry.resolution_s
     if resolution is None:
-        spans = [event.span for event in events] + [step.span for step in steps]
-        resolution = resolution_of([time for span in spans for time in (span.start, span.end)])
+        resolution = resolution_of({time for each in (*events, *steps) for time in each[:2]})
+    questions.sort(key=lambda asked: (asked.text, asked.answer or ""))
     return Source(
         dataset=entry.title,
         converter=converter.name,
         video_id=video_id,
         origin_id=_origin(rows),
         license=entry.license or converter.license,
-        media=inputs.media.find(video_id, {row.file for row in rows if row.file}),
-        events=tuple(sorted(events, key=lambda event: (event.span, event.label, event.modality))),
-        steps=tuple(sorted(steps, key=lambda step: (step.span, step.label))),
-        questions=tuple(sorted(questions, key=lambda asked: (asked.text, asked.answer or ""))),
+        media=inputs.media.find(video_id, files),
+        events=tuple([Event(label, Span(a, b), how) for a, b, label, how in sorted(events)]),
+        steps=tuple([Step(label, Span(a, b), action) for a, b, label, action in sorted(steps)]),
+        questions=tuple(questions),
         tags=tuple(sorted(tags)),
         unplaced=tuple(sorted(unplaced, key=repr)),
-        events_marked=marked,
-        annotated_s=converter.annotated_s,
+        events_marked=marked and converter.marks_all_events,
+        annotated_s=annotated_s or converter.annotated_s,
         resolution_s=resolution,
-        in_sync=all(row.in_sync for row in rows),
+        in_sync=in_sync,
+        link=link,
     )
 
 
-def _span(times: tuple[str | float, str | float]) -> Span:
-    return Span(float(times[0]), float(times[1]))
-
-
 def _origin(rows: list[Row]) -> str:
-    given = [row for row in rows if row.origin_id]
-    for row in given[1:]:
-        if row.origin_id != given[0].origin_id:
+    first = None
+    for row in rows:
+        if not row.origin_id:
+            continue
+        first = first or row
+        if row.origin_id != first.origin_id:
             raise InputError(
                 f"{row.at}: the video {row.video_id!r} has the origin_id {row.origin_id!r}, "
-                f"but {given[0].origin_id!r} in {given[0].at}"
+                f"but {first.origin_id!r} in {first.at}"
             )
-    return given[0].origin_id if given else rows[0].video_id
+    return first.origin_id if first else rows[0].video_id
+
+
+def _link(rows: list[Row]) -> Link | str | None:
+    """The one link that a video's rows give, or what is wrong with it."""
+    link, at = None, ""
+    for row in rows:
+        if row.link is None or row.link is link:
+            continue
+        if link is None:
+            link, at = row.link, row.at
+        elif row.link != link:
+            return f"{row.at}: the URL {row.link.url!r} differs from the one in {at}"
+    if link and not link.url.lower().startswith(("http://", "https://")):
+        return f"{at}: {link.url!r} is not an http or https URL"
+    return link

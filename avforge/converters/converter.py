@@ -36,22 +36,40 @@ class Inputs:
 class Converter:
     name: str
     license: str
+    """As the authors state it."""
     credit: str
     read: Callable[[Inputs], Iterable[Row]]
+    known_by: tuple[str, ...] = ()
+    """Paths under `root`, any of which shows `init` that the dataset is there."""
     media_folders: tuple[str, ...] = (".",)
-    """Where the official layout keeps its videos, under `root`. Each is searched in depth."""
+    """Where the official layout keeps its videos, under `root`. Each is searched in depth.
+
+    `fetch` fills the first that exists, or else the first.
+    """
+    frame_folders: tuple[str, ...] = ()
+    """Names of folders that hold stills or features by the million, and no videos."""
+    media_from: str = ""
+    """The dataset whose videos this one annotates, if it has none of its own."""
+    why_no_link: str = "the annotations do not say where the videos are hosted"
     annotated_s: Seconds | None = None
     resolution_s: Seconds | None = None
     """None to judge it from each video's own times."""
+    marks_all_events: bool = True
+    """False where only a sample of each video's events is marked."""
     takes_table: bool = False
     """It reads `annotations` and `columns`, and not files under `root`."""
 
     def inputs(self, entry: SourceEntry) -> Inputs:
         self._check_fields(entry)
+        folders = filter(Path.is_dir, self.folders(entry))
+        field = "media" if entry.media else "root"
+        return Inputs(entry, MediaIndex(folders, field=field, skipping=self.frame_folders))
+
+    def folders(self, entry: SourceEntry) -> list[Path]:
+        """Where the entry's videos are looked for. The folders need not exist."""
         if entry.media:
-            return Inputs(entry, MediaIndex([entry.media], field="media"))
-        folders = [entry.root / folder for folder in self.media_folders] if entry.root else []
-        return Inputs(entry, MediaIndex(filter(Path.is_dir, folders), field="root"))
+            return [entry.media]
+        return [entry.root / folder for folder in self.media_folders] if entry.root else []
 
     def _check_fields(self, entry: SourceEntry) -> None:
         if not self.takes_table:

@@ -9,3 +9,7 @@ class FieldError(InputError):
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(problem)
         self.field = field
+
+
+class MissingColumn(InputError):
+    """The file is a table, but not of the kind that was asked for."""

@@ -18,19 +18,37 @@ VIDEO_EXTENSIONS = frozenset(
 
 def video_id_of(name: str) -> str:
     """Drop folders and a video extension. Any other dot, as in `clip_40.000`, is in the id."""
-    last = _parts(name)[-1]
+    last = unicodedata.normalize("NFC", name).replace("\\", "/").rpartition("/")[2]
     stem, _, extension = last.rpartition(".")
     return stem if stem and extension.lower() in VIDEO_EXTENSIONS else last
 
 
+def is_video(name: str) -> bool:
+    stem, _, extension = name.rpartition(".")
+    # The download scripts of LLP and UnAV-100 leave the uncut video behind when interrupted.
+    uncut = stem.endswith("_full_video")
+    return bool(stem) and extension.lower() in VIDEO_EXTENSIONS and not (uncut or stem[0] == ".")
+
+
+def not_sources(folder: Path, names: Collection[str]) -> set[str]:
+    """Those of a folder's entries that never hold source videos."""
+    skipped = {"lost+found", *(name for name in names if name.startswith("."))}
+    if ".lock" in names:
+        # A workspace among the videos: its clips must not come back as sources.
+        skipped |= {Workspace(folder).cache.folder.name, Workspace(folder).releases.name}
+    return skipped
+
+
 class MediaIndex:
-    def __init__(self, folders: Iterable[Path], *, field: str) -> None:
+    def __init__(
+        self, folders: Iterable[Path], *, field: str, skipping: Collection[str] = ()
+    ) -> None:
         self._field = field
         self._files: dict[str, list[tuple[Path, str]]] = defaultdict(list)
         visited: set[Path] = set()
         try:
             for folder in folders:
-                for name in _videos(folder, "", visited):
+                for name in _videos(folder, "", visited, skipping):
                     self._files[video_id_of(name)].append((folder, name))
         except OSError as error:
             raise FieldError(field, f"cannot list {error.filename}: {error.strerror}") from None
@@ -41,10 +59,16 @@ class MediaIndex:
 
     def find(self, video_id: str, names: Collection[str] = ()) -> Path | None:
         """The one file of a video. `names`, with folders or extensions, choose among several."""
-        files = self._files.get(video_id)
-        if not files:
+        if names:
+            fitting = {
+                path
+                for name in names
+                for path in _fitting(name, self._files.get(video_id_of(name), []))
+            }
+        elif files := self._files.get(video_id):
+            fitting = {top / file for top, file in files}
+        else:
             return None
-        fitting = {path for name in names or [video_id] for path in _fitting(name, files)}
         # A link may dangle, as it does in a dataset whose large files are not fetched yet.
         found = sorted(filter(Path.is_file, fitting))
         for other in found[1:]:
@@ -57,25 +81,18 @@ class MediaIndex:
         return found[0] if found else None
 
 
-def _videos(top: Path, below: str, visited: set[Path]) -> Iterator[str]:
+def _videos(top: Path, below: str, visited: set[Path], skipping: Collection[str]) -> Iterator[str]:
     """Names relative to `top`. A folder that links lead to twice is listed once."""
     folder = top / below
     if (real := folder.resolve()) in visited:
         return
     visited.add(real)
-    entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    skipped = {"lost+found"}
-    if any(entry.name == ".lock" for entry in entries):
-        # A workspace among the videos: its clips must not come back as sources.
-        skipped |= {Workspace(folder).cache.folder.name, Workspace(folder).releases.name}
-    for entry in entries:
-        name = entry.name
-        # LLP's download script leaves the uncut video behind when it is interrupted.
-        if name.startswith(".") or name in skipped or name.endswith("_full_video.mp4"):
-            continue
-        if entry.is_dir():
-            yield from _videos(top, f"{below}{name}/", visited)
-        elif name.rpartition(".")[2].lower() in VIDEO_EXTENSIONS and "." in name:
+    entries = {entry.name: entry for entry in os.scandir(folder)}
+    for name in sorted(entries.keys() - not_sources(folder, entries)):
+        if entries[name].is_dir():
+            if name not in skipping:
+                yield from _videos(top, f"{below}{name}/", visited, skipping)
+        elif is_video(name):
             yield below + name
 
 

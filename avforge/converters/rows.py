@@ -1,21 +1,25 @@
 """What a converter yields: one record for each row of an annotation file, not yet checked."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from avforge.core.source import Modality, Question
+from avforge.core.clock import Seconds, Span
+from avforge.core.source import Link, Modality, Question
 
 Kind: TypeAlias = Literal["event", "step"]
 
 
-@dataclass(frozen=True, slots=True)
-class Timed:
+# Timed and Row are tuples because every build makes them by the hundred thousand.
+class Timed(NamedTuple):
     label: str
     times: tuple[tuple[str | float, str | float], ...]
     """The start and end of each occurrence, as written: seconds or `[HH:]MM:SS.ff`."""
     kind: Kind | None = "event"
     """None where a faulty row does not tell."""
     modality: Modality = "both"
+    action: str = ""
+    named: bool = True
+    """False for a class such as `Other`, which takes up time but cannot be asked about."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +35,7 @@ class Fault:
     problem: str
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     at: str
     """Such as `events.csv row 12`. It ends up in releases, so it names no folder of the user's."""
     video_id: str
@@ -42,8 +45,15 @@ class Row:
     origin_id: str = ""
     """Empty where it is the video id, or where another row of the video gives it."""
     file: str = ""
-    """The row's name for the media file, where it has a folder or an extension."""
+    """The row's name for the media file, where that is not just the video id."""
     in_sync: bool = True
+    annotated_s: Seconds | None = None
+    """The video's length, where it differs from video to video."""
+    link: Link | None = None
+
+
+def youtube(youtube_id: str, window: Span | None = None) -> Link:
+    return Link(f"https://www.youtube.com/watch?v={youtube_id}", window)
 
 
 ORPHAN = "orphan_row"

@@ -64,26 +64,31 @@ def read_sheet(file: Path, columns: Columns, *, headerless: str | None = None) -
 
 def _records(grid: Grid, positions: Mapping[str, int], name: str) -> Iterator[Record]:
     headings = {column: heading_key(grid.header[index]) for column, index in positions.items()}
-    width = len(grid.header)
+    width, places = len(grid.header), list(positions.items())
+    first, first_heading = next(iter(headings.items()))
     for number, row in grid.rows:
-        picked = {column: row[i] if i < len(row) else "" for column, i in positions.items()}
-        cells = {column: _text(cell) for column, cell in picked.items()}
+        if len(row) < width:
+            row = [*row, *[""] * (width - len(row))]
+        cells = {column: _text(row[index]) for column, index in places}
         # Files that were joined end to end repeat their header.
-        is_header = all(heading_key(cells[column]) == key for column, key in headings.items())
-        if is_header or not (any(cells.values()) or any(map(_text, row))):
+        if first_heading[:1] in cells[first][:2].casefold() and all(
+            heading_key(cells[column]) == key for column, key in headings.items()
+        ):
+            continue
+        if not (any(cells.values()) or any(map(_text, row))):
             continue
         fault = None
-        if any(map(_text, row[width:])):
+        if len(row) > width and any(map(_text, row[width:])):
             problem = f"it has {len(row)} cells under {width} headings: {', '.join(map(repr, row))}"
             fault = Fault("malformed_row", problem)
-        elif nested := [cell for cell in picked.values() if isinstance(cell, list | dict)]:
+        elif nested := [row[index] for _, index in places if type(row[index]) in (list, dict)]:
             fault = Fault("malformed_row", f"{nested[0]!r} is not a single value")
         yield Record(f"{name} row {number}", cells, fault)
 
 
 def _text(cell: object) -> str:
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell).strip()
+        return (cell if cell.isascii() else unicodedata.normalize("NFC", cell)).strip()
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, time | timedelta):
@@ -103,10 +108,11 @@ def _header(rows: Iterable[Cells], columns: Columns) -> tuple[tuple[int, int], i
 def _delimited(file: Path, columns: Columns, headerless: str | None) -> Grid:
     text = read_text(file)
     guesses = {}
+    head = "\n".join(text.split("\n", 10 * _HEADER_WITHIN)[: 10 * _HEADER_WITHIN])
     for delimiter in _DELIMITERS:
         # Under the wrong delimiter, a stray quote can open a field that is too long to read.
         with suppress(csv.Error):
-            sample = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            sample = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
             guesses[delimiter] = _header(sample, columns)
     delimiter = max(guesses, key=lambda each: guesses[each][0], default=",")
     (known, _), index = guesses.get(delimiter, ((0, 0), 0))

@@ -11,9 +11,9 @@ from avforge.converters.rows import Fault, Kind, Row, Tags, Timed
 from avforge.converters.sheets import Record, read_sheet
 from avforge.converters.times import refuse_ambiguous
 from avforge.core.errors import InputError, suggest
-from avforge.core.source import Modality, Question
+from avforge.core.source import Link, Modality, Question
 
-_EXTRAS = ("modality", "kind", "origin_id", "answer")
+_EXTRAS = ("modality", "kind", "origin_id", "answer", "url")
 _UNTIMED = Columns(("video", "label"), ("start", "end", *_EXTRAS))
 _TIMED = Columns(("video", "start", "end", "label"), _EXTRAS)
 _KINDS: dict[str, Kind | None] = {"event": "event", "step": "step", "question": None}
@@ -24,13 +24,18 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
     if inputs.entry.annotations is None:
         yield from (Row(video_id, video_id, Tags()) for video_id in inputs.media.ids)
         return
-    records = _records(inputs.entry.annotations, inputs.entry.columns)
+    records = read_table(inputs.entry.annotations, inputs.entry.columns)
     refuse_ambiguous((record.at, record[time]) for record in records for time in ("start", "end"))
+    yield from table_rows(records, inputs)
+
+
+def table_rows(records: list[Record], inputs: Inputs, *, kind: str = "event") -> Iterator[Row]:
+    """`kind` is that of the rows which give none."""
     ids = _video_ids(records, inputs.media.ids)
-    yield from (_row(record, ids[record["video"]]) for record in records)
+    return (_row(record, ids[record["video"]], kind) for record in records)
 
 
-def _records(file: Path, renames: dict[str, str]) -> list[Record]:
+def read_table(file: Path, renames: dict[str, str]) -> list[Record]:
     records = read_sheet(file, _UNTIMED.renaming(renames))
     lacks_times = records and not {"start", "end"} <= records[0].cells.keys()
     if lacks_times and any(record["kind"].casefold() != "question" for record in records):
@@ -73,8 +78,8 @@ def _refuse_namesakes(names: dict[str, str], ids: dict[str, str]) -> None:
                 )
 
 
-def _row(record: Record, video_id: str) -> Row:
-    kind = record["kind"].casefold() or "event"
+def _row(record: Record, video_id: str, default_kind: str) -> Row:
+    kind = record["kind"].casefold() or default_kind
     modality = record["modality"].casefold() or "both"
     label = " ".join(record["label"].split())
     fault = record.fault
@@ -95,6 +100,7 @@ def _row(record: Record, video_id: str) -> Row:
         fault,
         origin_id="" if record.fault else record["origin_id"],
         file="" if video_id_of(record["video"]) == record["video"] else record["video"],
+        link=Link(record["url"]) if record["url"] and not record.fault else None,
     )
 
 
@@ -104,4 +110,11 @@ def _unknown(column: str, value: str, valid: Collection[str]) -> Fault | None:
     return Fault(f"unknown_{column}", f"there is no {column} {value!r}. {suggest(value, valid)}")
 
 
-CONVERTER = Converter(name="table", license="unspecified", credit="", read=_rows, takes_table=True)
+CONVERTER = Converter(
+    name="table",
+    license="unspecified",
+    credit="",
+    read=_rows,
+    why_no_link="the table gives no `url`",
+    takes_table=True,
+)

@@ -24,12 +24,3 @@ def parse_json(text: str, *, at: str, **options: Any) -> Any:
         return json.loads(text, **options)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{at} is not valid JSON: {error}") from None
-
-
-def embedded_list(written: object) -> list[Any] | None:
-    """A list that a dataset stores as JSON inside a string."""
-    try:
-        decoded = json.loads(written) if isinstance(written, str) else written
-    except ValueError:
-        return None
-    return decoded if isinstance(decoded, list) else None

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import time, timedelta
 from functools import lru_cache
 
@@ -17,10 +17,16 @@ _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL_MARK = re.compile(r"[\d:., ]*([.,])\d+")
 
 
-@lru_cache(maxsize=4096)
 def parse_time(written: str | float) -> Seconds | None:
     """Seconds, to the microsecond, or None if it is no finite time. `1,234` is 1.234."""
-    text = _plain(str(written))
+    if type(written) is float and 0 < written < math.inf:
+        return written if written.is_integer() else round(written, 6)
+    return _parse(str(written))
+
+
+@lru_cache(maxsize=4096)
+def _parse(written: str) -> Seconds | None:
+    text = _plain(written)
     sign = -1 if text.startswith("-") else 1
     text = text.removeprefix("-")
     if (grouped := _GROUPED.fullmatch(text)) and not _EITHER_WAY.fullmatch(text):
@@ -64,7 +70,7 @@ def refuse_ambiguous(cells: Iterable[tuple[str, str]]) -> None:
             )
 
 
-def resolution_of(times: Sequence[Seconds]) -> Seconds:
+def resolution_of(times: Collection[Seconds]) -> Seconds:
     """1 s or 0.1 s if every time is a multiple of it, and otherwise zero, for exact."""
     for digits, step in ((0, 1.0), (1, 0.1)):
         if times and all(round(each, digits) == each for each in times):

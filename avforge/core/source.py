@@ -20,6 +20,8 @@ class Event:
 class Step:
     label: str
     span: Span
+    action: str = ""
+    """Equal for steps that are one action, however worded. Empty to compare them by label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,7 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Unplaced:
-    """An event or step whose row was rejected.
+    """An event or step whose row was rejected, or whose class names nothing, such as `Other`.
 
     It still happened, so "first", "next" and "event-free" are in doubt around it.
     """
@@ -41,6 +43,15 @@ class Unplaced:
     label: str
     near: Span | None
     """Between the row's two times, if both could be read. Otherwise it may lie anywhere."""
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """Where a video can be downloaded."""
+
+    url: str
+    window: Span | None = None
+    """The part of the hosted video that was annotated. None for all of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +78,7 @@ class Source:
     """The step of the annotated times. Zero means exact."""
     in_sync: bool = True
     """False where the dataset's authors altered the sound or the picture."""
+    link: Link | None = None
 
     @property
     def id(self) -> str:

@@ -16,7 +16,7 @@ from avforge.converters.documents import (
     as_times,
     keyed_records,
 )
-from avforge.converters.rows import Row, Tags, Timed
+from avforge.converters.rows import Fault, Row, Tags, Timed
 from avforge.core.clock import Seconds
 from avforge.core.source import Question
 
@@ -36,6 +36,9 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
         name = file.name
         for video_id, record in keyed_records(file):
             at, length = f"{name} video {video_id}", _length(as_object(record.get("metadata")))
+            if not record:
+                yield Row(at, "", Tags(), Fault("malformed_row", "it has no metadata and no task"))
+                continue
             tasks = done.setdefault(video_id, set())
             bare.setdefault(video_id, Row(at, video_id, Tags(), annotated_s=length))
             # The website's sample lists each video's questions with no record around them.

@@ -1,5 +1,6 @@
 """The user's own annotations, a row an event: `video,start,end,label`. Or just a folder."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -38,7 +39,7 @@ def table_rows(records: list[Record], inputs: Inputs, *, kind: str = "event") ->
 def read_table(file: Path, renames: dict[str, str]) -> list[Record]:
     records = read_sheet(file, _UNTIMED.renaming(renames))
     lacks_times = records and not {"start", "end"} <= records[0].cells.keys()
-    if lacks_times and any(record["kind"].casefold() != "question" for record in records):
+    if lacks_times and any(_keyword(record["kind"]) != "question" for record in records):
         # Only questions do without times. Asking for them names the nearest heading.
         return read_sheet(file, _TIMED.renaming(renames))
     return records
@@ -79,8 +80,8 @@ def _refuse_namesakes(names: dict[str, str], ids: dict[str, str]) -> None:
 
 
 def _row(record: Record, video_id: str, default_kind: str) -> Row:
-    kind = record["kind"].casefold() or default_kind
-    modality = record["modality"].casefold() or "both"
+    kind = _keyword(record["kind"]) or default_kind
+    modality = _keyword(record["modality"]) or "both"
     label = " ".join(record["label"].split())
     fault = record.fault
     says: Timed | Question
@@ -102,6 +103,11 @@ def _row(record: Record, video_id: str, default_kind: str) -> Row:
         file="" if video_id_of(record["video"]) == record["video"] else record["video"],
         link=Link(record["url"]) if record["url"] and not record.fault else None,
     )
+
+
+def _keyword(cell: str) -> str:
+    """`Audio.` and `audio` typed in full width are both `audio`."""
+    return unicodedata.normalize("NFKC", cell).casefold().rstrip(".\u3002")
 
 
 def _unknown(column: str, value: str, valid: Collection[str]) -> Fault | None:

@@ -1,0 +1,6 @@
+"""Downloads missing videos to where their converters will find them."""
+
+from avforge.tasks.fetch.jobs import Outcome, Refusal
+from avforge.tasks.fetch.run import FetchReport, dead_list, fetch
+
+__all__ = ["FetchReport", "Outcome", "Refusal", "dead_list", "fetch"]

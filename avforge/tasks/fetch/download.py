@@ -1,0 +1,97 @@
+"""One whole video through yt-dlp, and what its failures mean."""
+
+import logging
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from avforge.core.errors import BuildError, InputError
+
+_LOG = logging.getLogger(__name__)
+_LOG.addHandler(logging.NullHandler())
+
+_SOCKET_LIMIT_S = 30
+_RETRIES = 2
+_FULL = re.compile("No space left on device|Disk quota exceeded")
+# YouTube words a rate limit as "Video unavailable. This content isn't available".
+_THROTTLED = re.compile(
+    "HTTP Error 429|rate-limited|try again later|not a bot|captcha|This content isn.t available",
+    re.IGNORECASE,
+)
+_GONE = re.compile(
+    r"Private video|video is private|has been removed|no longer available|has been terminated"
+    r"|on copyright grounds|Video unavailable\.?$|This video is unavailable\.?$"
+    r"|Unable to download webpage: HTTP Error (404|410)",
+    re.IGNORECASE,
+)
+
+
+class DownloadFailed(Exception):
+    """It may work next time."""
+
+
+class Throttled(DownloadFailed):
+    """The host wants no more requests for now."""
+
+
+class Gone(DownloadFailed):
+    """The host says that the video is no longer there."""
+
+
+def require_yt_dlp() -> None:
+    if find_spec("yt_dlp") is None:
+        raise InputError('fetch needs yt-dlp. In a clone of avforge, run: pip install ".[fetch]"')
+
+
+def download(url: str, folder: Path, *, height: int, cookies: Path | None, stop: Event) -> Path:
+    """Continues whatever an earlier call left in the folder."""
+    from yt_dlp import YoutubeDL
+    from yt_dlp.utils import DownloadCancelled, YoutubeDLError
+
+    def heed(_: object) -> None:
+        if stop.is_set():
+            raise DownloadCancelled
+
+    options: dict[str, Any] = {
+        "paths": {"home": str(folder)},
+        # With the format in the name, bytes of one are never continued with another.
+        "outtmpl": "video.%(format_id)s.%(ext)s",
+        "format": "bv*+ba/b",
+        "format_sort": [f"res:{height}", "vcodec:h264", "acodec:aac"],
+        "merge_output_format": "mp4/mkv",
+        "noplaylist": True,
+        "extract_flat": "in_playlist",
+        "playlist_items": "1:2",
+        # A skipped fragment would shift every later time.
+        "skip_unavailable_fragments": False,
+        "retries": _RETRIES,
+        "fragment_retries": _RETRIES,
+        "socket_timeout": _SOCKET_LIMIT_S,
+        "cookiefile": str(cookies) if cookies else None,
+        "cachedir": str(folder.parent / "yt-dlp"),
+        "progress_hooks": [heed],
+        "logger": _LOG,
+        "noprogress": True,
+        "color": "never",
+    }
+    try:
+        with YoutubeDL(options) as client:
+            found = client.extract_info(url, download=False)
+            if found.get("_type", "video") != "video" or found.get("is_live"):
+                raise DownloadFailed("the URL is a list of videos or a live stream")
+            done = client.process_ie_result(found, download=True)
+    except (YoutubeDLError, ValueError) as error:
+        raise failure_of(str(error)) from None
+    return Path(done["requested_downloads"][0]["filepath"])
+
+
+def failure_of(message: str) -> Exception:
+    """Only a message that is known to be final means dead."""
+    message = " ".join(message.removeprefix("ERROR:").partition(" (caused by ")[0].split())
+    if _FULL.search(message):
+        return BuildError(f"the disk is full: {message}")
+    if _THROTTLED.search(message):
+        return Throttled(message)
+    return Gone(message) if _GONE.search(message) else DownloadFailed(message)

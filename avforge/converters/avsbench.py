@@ -72,6 +72,7 @@ CONVERTER = Converter(
     ),
     read=_rows,
     known_by=_KNOWN_BY,
+    media_folders=("raw_videos", "."),
     frame_folders=("visual_frames", "gt_masks", "audio_wav", "audio_log_mel", "frames"),
     why_no_link=(
         "AVSBench does not record where the clips of S4 and MS3 lie in their YouTube videos; "

@@ -44,7 +44,7 @@ class Converter:
     media_folders: tuple[str, ...] = (".",)
     """Where the official layout keeps its videos, under `root`. Each is searched in depth.
 
-    `fetch` fills the first that exists, or else the first.
+    `fetch` fills the first subfolder that exists, or else the first.
     """
     frame_folders: tuple[str, ...] = ()
     """Names of folders that hold stills or features by the million, and no videos."""

@@ -68,6 +68,19 @@ def test_clips_hold_exactly_their_windows(dataset, host, tmp_path, name):
     assert (again.present, again.outcomes, len(host.requests)) == (3, (), 2)
 
 
+def test_picture_and_sound_hosted_apart_stay_in_step(dataset, host, tmp_path):
+    make_video(tmp_path / "v.mpd", "-bf", 0, "-g", 60, "-seg_duration", 2, "-use_editlist", 1)
+    host.files = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+    manifest = dataset({"a": ("v.mpd", Span(5, 6))})
+    # A missing fragment would shift all that follows it.
+    held = host.files.pop("chunk-stream0-00002.m4s")
+    assert statuses(fetch(manifest)) == ["failed"]
+    host.files["chunk-stream0-00002.m4s"] = held
+    assert statuses(fetch(manifest)) == ["fetched"]
+    assert frame_numbers(media(manifest)["a"]) == list(range(150, 180))
+    assert sound_start(media(manifest)["a"]) == pytest.approx(float(150 / RATE), abs=0.001)
+
+
 def test_a_tables_video_arrives_unchanged(tmp_path, host, video):
     host.files["v"] = video
     rows = f"a.mov,1,2,x,{host.url('v')}\nb,1,2,x,\nc,1,2,x,file:///c.mp4\n"

@@ -61,6 +61,8 @@ def download(url: str, folder: Path, *, height: int, cookies: Path | None, stop:
         "format": "bv*+ba/b",
         "format_sort": [f"res:{height}", "vcodec:h264", "acodec:aac"],
         "merge_output_format": "mp4/mkv",
+        # Otherwise the merge moves each stream's start to zero, and the sound out of step.
+        "postprocessor_args": {"merger": ["-copyts"]},
         "noplaylist": True,
         "extract_flat": "in_playlist",
         "playlist_items": "1:2",

@@ -67,7 +67,8 @@ def survey(manifest: Manifest, only: Collection[str] | None, *, where: str) -> S
         conversion = convert(entry, where=f"{where}: sources[{index}]")
         converter = CONVERTERS.get(entry.dataset)
         folders = converter.folders(entry)
-        folder = next(filter(Path.is_dir, folders), folders[0] if folders else None)
+        existing = [each for each in folders if each.is_dir() and each != entry.root]
+        folder = next(iter(existing or folders), None)
         for source in conversion.sources:
             if only is not None and source.id not in only:
                 continue

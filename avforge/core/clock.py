@@ -1,6 +1,7 @@
 """Spans of time, and the one place where seconds become frames and samples."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
@@ -35,12 +36,31 @@ class Span:
         return Span(self.start - margin, self.end + margin)
 
 
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """The same time in order, with spans that overlap or touch joined."""
+    joined: list[Span] = []
+    for span in sorted(spans):
+        if joined and span.start <= joined[-1].end:
+            joined[-1] = Span(joined[-1].start, max(joined[-1].end, span.end))
+        else:
+            joined.append(span)
+    return joined
+
+
+def gaps(spans: Iterable[Span], bounds: Span) -> list[Span]:
+    """The parts of the bounds that no span covers."""
+    edges = [edge for span in merged(spans) for edge in (span.start, span.end)]
+    edges = [-math.inf, *edges, math.inf]
+    between = (Span(*edges[index : index + 2]).within(bounds) for index in range(0, len(edges), 2))
+    return [gap for gap in between if gap.length > 0]
+
+
 def frames_floor(time: Seconds, rate: Fraction) -> int:
-    return math.floor(time * rate + _SLACK)
+    return math.floor(time * rate.numerator / rate.denominator + _SLACK)
 
 
 def frames_ceil(time: Seconds, rate: Fraction) -> int:
-    return math.ceil(time * rate - _SLACK)
+    return math.ceil(time * rate.numerator / rate.denominator - _SLACK)
 
 
 def seconds_at(frame: int, rate: Fraction) -> Seconds:
@@ -49,4 +69,4 @@ def seconds_at(frame: int, rate: Fraction) -> Seconds:
 
 def sample_at(frame: int, rate: Fraction) -> int:
     """The sample nearest to a frame's start."""
-    return round(frame * SAMPLE_RATE / rate)
+    return round(frame * SAMPLE_RATE * rate.denominator / rate.numerator)

@@ -7,7 +7,6 @@ from avforge.core.clock import Span
 from avforge.core.footage import Footage
 from avforge.core.manifest import Role
 from avforge.core.measurements import Attack, Series
-from avforge.core.source import Source
 from avforge.core.timeline import Timeline
 
 
@@ -25,13 +24,11 @@ class Deferred(Exception):
 class Effects(Protocol):
     """Times are source seconds. A measurement raises Reject if the media cannot be decoded."""
 
-    async def probe(self, source: Source) -> Footage: ...
-
     async def spectrum(self, footage: Footage, span: Span) -> Series:
         """The level of each frequency band, in dB below full scale."""
 
     async def motion(self, footage: Footage, span: Span) -> Series:
-        """How many pixels in 10,000 changed since the step before."""
+        """How many pixels in 10,000 change by the next step."""
 
     async def attacks(self, footage: Footage, span: Span) -> tuple[Attack, ...]: ...
 

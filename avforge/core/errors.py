@@ -1,6 +1,8 @@
 """The ways work can end early, told apart by who has to act."""
 
-from collections.abc import Iterable
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -27,6 +29,18 @@ class Reject(Exception):
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail
+
+
+@contextmanager
+def explaining_io() -> Iterator[None]:
+    """A full disk stops the work. Any other I/O error may pass, so it is an outage."""
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise BuildError(f"the disk is full{where}") from error
+        raise Outage(f"{error.strerror or error}{where}") from error
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:

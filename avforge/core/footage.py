@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-from avforge.core.clock import Seconds, Span, seconds_at
+from avforge.core.clock import Seconds, Span, frames_ceil, seconds_at
+from avforge.core.source import Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +13,7 @@ class MediaRef:
 
     id: str
     fingerprint: str
+    """Of the file's bytes. Empty in a dry run, for a file that no build has read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,12 @@ class Streams:
     picture: PictureStream
     sound: SoundStream | None
 
+    @classmethod
+    def nominal(cls, length: Seconds, rate: Fraction) -> "Streams":
+        """Stands in for a file that a dry run has not read."""
+        picture = PictureStream(0, rate, frames_ceil(length, rate), 1280, 720, (2, 2, 2))
+        return cls(0.0, True, picture, SoundStream(1, Span(0.0, length)))
+
 
 @dataclass(frozen=True, slots=True)
 class Footage:
@@ -61,3 +69,13 @@ class Footage:
         """Where the file has both picture and sound."""
         sound = self.streams.sound
         return sound.span.within(self.span) if sound else Span(0.0, 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Video:
+    """A source whose media could be read."""
+
+    source: Source
+    footage: Footage
+    group: str = ""
+    """Videos that may show the same scene share a group, and so a split."""

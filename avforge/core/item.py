@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from avforge.core.footage import MediaRef
 from avforge.core.timeline import Timeline
@@ -12,8 +12,9 @@ SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 
 AnswerOrigin: TypeAlias = Literal["upstream", "rendered", "signal", "model", "human"]
 Stage: TypeAlias = Literal[
-    "convert", "probe", "propose", "refine", "compose", "gate", "select", "render"
+    "convert", "probe", "propose", "refine", "select", "compose", "gate", "render"
 ]
+STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 @dataclass(frozen=True, slots=True)

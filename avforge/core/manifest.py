@@ -31,6 +31,8 @@ class Splits(Section):
 
     validation: SplitSize = 0.0
     test: SplitSize = 0.0
+    reserve: NonNegativeFloat = 0.2
+    """Spare items kept for each item of a whole-number split, to replace later rejections."""
 
     @property
     def held_out(self) -> dict[Split, int | float]:
@@ -50,6 +52,17 @@ class Splits(Section):
         if self.held_out_share > 1:
             raise ValueError("the shares add up to more than 1")
         return self
+
+
+Cap: TypeAlias = PositiveInt | dict[str, PositiveInt] | None
+
+
+class Caps(Section):
+    """Each is one number for every category, or a number by category."""
+
+    per_category: Cap = None
+    per_source: Cap = None
+    per_video: Cap = None
 
 
 class SourceEntry(Section):
@@ -89,6 +102,7 @@ class Manifest(Section):
     rules: Literal["strict", "paper"] = "strict"
     categories: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     splits: Splits = Splits(validation=0.08, test=0.16)
+    caps: Caps = Caps()
     sources: tuple[SourceEntry, ...] = Field(min_length=1)
     models: dict[Role, ModelEntry] = Field(default_factory=dict)
     render: Profile = Profile()

@@ -3,21 +3,43 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ConfigDict, with_config
+
 from avforge.core.clock import Seconds, Span
 
 
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True, slots=True)
 class Series:
-    """Rows of numbers at even steps of source time."""
+    """Rows of numbers from 0 to 255, at even steps of source time."""
 
     start: Seconds
     step: Seconds
-    rows: tuple[tuple[int, ...], ...]
+    width: int
+    values: bytes
+    """Empty in a dry run, which decodes nothing."""
+
+    @classmethod
+    def of(cls, start: Seconds, step: Seconds, rows: NDArray[np.floating]) -> "Series":
+        return cls(start, step, rows.shape[1], rows.round().clip(0, 255).astype(np.uint8).tobytes())
+
+    @property
+    def rows(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.values, np.uint8).reshape(-1, self.width)
 
     def during(self, span: Span) -> "Series":
-        first = max(0, round((span.start - self.start) / self.step))
-        rows = self.rows[first : first + max(1, round(span.length / self.step))]
-        return Series(self.start + first * self.step, self.step, rows)
+        if not self.values:
+            return self
+        last = len(self.values) // self.width - 1
+        first = min(last, max(0, round((span.start - self.start) / self.step)))
+        end = first + max(1, round(span.length / self.step))
+        values = self.values[first * self.width : end * self.width]
+        return Series(self.start + first * self.step, self.step, self.width, values)
+
+
+UNMEASURED = Series(0.0, 1.0, 1, b"")
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,12 +15,14 @@ from avforge.core.clock import (
     sample_at,
     seconds_at,
 )
+from avforge.core.errors import Reject
 from avforge.core.footage import Footage, MediaRef
 
 Track: TypeAlias = Literal["picture", "sound"]
 
 # Frame edges are rounded to samples, so tracks that agree can differ by a sample or two.
 _SAME_MOMENT: Seconds = 0.001
+_SOUND_RATE = Fraction(SAMPLE_RATE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +48,10 @@ class Piece:
 def frames_inside(footage: Footage, span: Span) -> Piece:
     """The whole frames of the footage that lie inside the span."""
     span = span.within(footage.span)
-    start = frames_ceil(span.start, footage.rate)
-    return Piece(footage.ref, start, frames_floor(span.end, footage.rate) - start)
+    start, end = frames_ceil(span.start, footage.rate), frames_floor(span.end, footage.rate)
+    if end <= start:
+        raise Reject("too_short", f"no whole frame lies from {span.start:g} to {span.end:g} s")
+    return Piece(footage.ref, start, end - start)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +72,7 @@ class Timeline:
     sound: tuple[Piece, ...]
 
     def __post_init__(self) -> None:
-        if not self.picture or self.rate <= 0:
+        if not self.picture or self.rate.numerator <= 0:
             raise ValueError("a timeline needs a picture and a positive rate")
         if self.samples != sample_at(self.frames, self.rate):
             raise ValueError("a timeline's picture and sound must be equally long")
@@ -106,7 +110,7 @@ class Timeline:
     def placements(self, track: Track) -> Iterator[tuple[MediaRef, Span, Span]]:
         """Each piece's source, its span there, and its span in the clip."""
         pieces, rate = (
-            (self.picture, self.rate) if track == "picture" else (self.sound, Fraction(SAMPLE_RATE))
+            (self.picture, self.rate) if track == "picture" else (self.sound, _SOUND_RATE)
         )
         for piece, (start, end) in zip(pieces, pairwise(_seams(pieces)), strict=True):
             yield (
@@ -123,6 +127,19 @@ class Timeline:
             if ref == source and taken.start <= time < taken.end
         )
 
+    def span_in_clip(self, source: MediaRef, span: Span) -> Span:
+        """Where a span of a source is shown, to the millisecond. One piece must hold it.
+
+        A clip ends on a whole frame, so up to a frame of the span may be cut off at each end.
+        """
+        slack = seconds_at(1, self.rate) + _SAME_MOMENT
+        for ref, taken, placed in self.placements("picture"):
+            held = span.within(taken)
+            if ref == source and max(held.start - span.start, span.end - held.end) <= slack:
+                shift = placed.start - taken.start
+                return Span(round(held.start + shift, 3), round(held.end + shift, 3))
+        raise ValueError(f"no piece of the clip holds {span} of {source.id}")
+
     def to_source(self, track: Track, time: Seconds) -> tuple[MediaRef, Seconds]:
         for ref, taken, placed in self.placements(track):
             if placed.start <= time < placed.end:
@@ -130,8 +147,9 @@ class Timeline:
         raise ValueError(f"{time} s is outside a clip of {self.duration} s")
 
     def mismatches(self) -> Iterator[Mismatch]:
+        sound = list(self.placements("sound"))
         for seen, seen_taken, seen_placed in self.placements("picture"):
-            for heard, heard_taken, heard_placed in self.placements("sound"):
+            for heard, heard_taken, heard_placed in sound:
                 shared = seen_placed.within(heard_placed)
                 if shared.length < _SAME_MOMENT:
                     continue

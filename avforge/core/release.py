@@ -1,0 +1,52 @@
+"""`release.json`: what a release holds, and what made it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from avforge.core.errors import InputError
+from avforge.core.grouping import Grouping
+from avforge.core.item import Split, Tally
+from avforge.core.profile import Profile
+from avforge.core.stored import Stored
+
+INDEX = "release.json"
+REJECTED = "rejected.parquet"
+SOURCES = "sources.parquet"
+
+
+def items_path(category: str, split: Split) -> str:
+    return f"data/{category}/{split}.parquet"
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    """How one category was made. After `build --only`, categories can differ in this."""
+
+    seed: int
+    settings: dict[str, Any]
+    render: Profile
+
+
+class Release(Stored):
+    name: str
+    version: str
+    created: str
+    identity: str
+    """A digest of the content. A build that arrives at the same one publishes nothing."""
+    manifest: dict[str, Any]
+    tools: dict[str, str]
+    grouping: Grouping
+    methods: dict[str, Method]
+    counts: dict[str, dict[Split, int]]
+    funnel: tuple[Tally, ...]
+    files: dict[str, str]
+    """The SHA-256 of every other file."""
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        if not (folder / INDEX).is_file():
+            inside = [folder / "latest", folder / "releases" / "latest"]
+            hint = "".join(f" Did you mean {path}?" for path in inside if path.exists())
+            raise InputError(f"{folder} is not a release: it has no {INDEX}.{hint}")
+        return cls.read(folder / INDEX)

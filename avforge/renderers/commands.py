@@ -1,0 +1,149 @@
+"""ffmpeg command lines. No other module imports ffmpeg-python, which is dormant."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import ffmpeg
+
+from avforge.core.clock import SAMPLE_RATE, Seconds, seconds_at
+from avforge.core.profile import Profile
+from avforge.core.timeline import Piece, Timeline
+from avforge.renderers.probe import Library, MediaFile
+
+# x264's pixels depend on its thread count, so the count cannot follow the machine.
+_ENCODER_THREADS = 2
+_SEEK_MARGIN: Seconds = 0.25
+_ANONYMOUS = {"map_metadata": -1, "map_chapters": -1, "fflags": "+bitexact", "flags": "+bitexact"}
+# Source timestamps are kept as they are, and damage ends the run instead of being concealed.
+_EXACT_DECODING = ["-copyts", "-xerror", "-filter_complex_threads", "1"]
+
+
+def encode_picture(timeline: Timeline, library: Library, profile: Profile, out: Path) -> list[str]:
+    lead = library[timeline.lead].footage.streams.picture
+    width, height = profile.size_for(lead.width, lead.height)
+    matrix, primaries, transfer = lead.colour
+    pieces = [
+        _fill(
+            _frames(library[piece.source], piece, timeline.rate, position),
+            library[piece.source],
+            width,
+            height,
+        ).filter(
+            "setparams",
+            range="tv",
+            colorspace=matrix,
+            color_primaries=primaries,
+            color_trc=transfer,
+        )
+        for position, piece in enumerate(timeline.picture)
+    ]
+    joined = (
+        ffmpeg.concat(*pieces)
+        .filter("settb", str(1 / timeline.rate))
+        .filter("setpts", "N")
+        # Side data can carry captions, and captions can name the label.
+        .filter("sidedata", mode="delete")
+    )
+    output = joined.output(
+        _url(out),
+        format="mp4",
+        vcodec="libx264",
+        preset=profile.preset,
+        crf=profile.crf,
+        threads=_ENCODER_THREADS,
+        r=str(timeline.rate),
+        fps_mode="cfr",
+        **_ANONYMOUS,
+    )
+    return [*_EXACT_DECODING, *output.get_args()]
+
+
+def decode_thumbnails(
+    file: MediaFile, piece: Piece, rate: Fraction, size: tuple[int, int]
+) -> list[str]:
+    grey = _frames(file, piece, rate, 0).filter("scale", *size, flags="area")
+    output = grey.output("pipe:", format="rawvideo", pix_fmt="gray", fps_mode="passthrough")
+    return [*_EXACT_DECODING, *output.get_args()]
+
+
+def decode_sound(file: MediaFile, index: int, rate: int, channels: int, out: Path) -> list[str]:
+    """16-bit PCM whose sample zero is the source's second zero."""
+    sound = (
+        ffmpeg.input(_url(file.path))[str(index)]
+        .filter("asetpts", f"PTS-({file.footage.streams.origin:.6f})/TB")
+        # A late start and gaps exist only in timestamps. This puts them into the samples.
+        .filter("aresample", rate, first_pts=0, min_hard_comp=0.02, **{"async": 1})
+    )
+    output = sound.output(_url(out), format="s16le", ac=channels)
+    # One bad frame at the start of an MP3 track is common, and harmless.
+    return ["-copyts", "-max_error_rate", "0.01", *output.get_args()]
+
+
+def encode_sound(pcm: Path, profile: Profile, out: Path) -> list[str]:
+    sound = ffmpeg.input(_url(pcm), format="s16le", ar=SAMPLE_RATE, ac=2)
+    # Noise substitution would swap real sound for a lookalike.
+    options = {"acodec": "aac", "aac_coder": "fast", "aac_pns": 0, **_ANONYMOUS}
+    output = sound.output(
+        _url(out), format="mp4", audio_bitrate=f"{profile.audio_kbps}k", **options
+    )
+    return list(output.get_args())
+
+
+def mux(picture: Path, sound: Path, out: Path) -> list[str]:
+    tracks = ffmpeg.input(_url(picture)).video, ffmpeg.input(_url(sound)).audio
+    options = {"format": "mp4", "c": "copy", "movflags": "+faststart", **_ANONYMOUS}
+    return list(ffmpeg.output(*tracks, _url(out), **options).get_args())
+
+
+def encode_raw(
+    rgb: Path, size: tuple[int, int], rate: Fraction, wav: Path, out: Path, **options: object
+) -> list[str]:
+    """A video from RGB frames and a sound file."""
+    shape = {"pix_fmt": "rgb24", "video_size": size, "framerate": str(rate)}
+    tracks = ffmpeg.input(_url(rgb), format="rawvideo", **shape), ffmpeg.input(_url(wav))
+    settings = {"pix_fmt": "yuv420p", "threads": 1, **_ANONYMOUS, **options}
+    return list(ffmpeg.output(*tracks, _url(out), **settings).get_args())
+
+
+def _frames(file: MediaFile, piece: Piece, rate: Fraction, position: int) -> Any:
+    """The piece's frames. Frame n is what the source shows nearest to n / rate seconds."""
+    streams = file.footage.streams
+    options: dict[str, object] = {"filename": _url(file.path), "reinit_filter": 0, "threads": 1}
+    seek = seconds_at(piece.start, rate) - _SEEK_MARGIN
+    from_start = not streams.indexed or seek <= 0
+    if not from_start:
+        options |= {"ss": f"{streams.origin + seek:.6f}", "seek_timestamp": 1}
+        options |= {"noaccurate_seek": None}
+    # ffmpeg-python merges equal inputs, and pieces that share a decoder pile up in memory.
+    # The position is no part of the command; it only keeps the nodes apart.
+    source = ffmpeg.nodes.InputNode("input", args=[position], kwargs=options).stream()
+    return (
+        source[str(streams.picture.index)]
+        .filter("settb", "AVTB")
+        .filter("setpts", f"PTS-({round(streams.origin * 1e6)})")
+        # From the start, a late first frame is held from zero. After a seek nothing is made up.
+        .filter("fps", str(rate), **({"start_time": 0} if from_start else {}))
+        # The last frame of a file has no successor to tell how long it lasts.
+        .filter("tpad", stop=2, stop_mode="clone")
+        .filter("trim", start_pts=piece.start, end_pts=piece.end)
+        .filter("setpts", "PTS-STARTPTS")
+    )
+
+
+def _fill(frames: Any, file: MediaFile, width: int, height: int) -> Any:
+    """Scale and crop to cover the canvas. Black bars would mark borrowed footage."""
+    picture = file.footage.streams.picture
+    zoom = max(width / picture.width, height / picture.height)
+    covered = max(width, round(picture.width * zoom)), max(height, round(picture.height * zoom))
+    return (
+        frames.filter("scale", *covered, out_range="tv")
+        .filter("format", "yuv420p")
+        .filter("crop", width, height)
+        .filter("setsar", 1)
+    )
+
+
+def _url(path: Path) -> str:
+    """A bare name could be read as an option or a protocol."""
+    return f"file:{path}"

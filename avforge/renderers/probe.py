@@ -1,0 +1,175 @@
+"""Reads every packet of a video, because headers promise more than damaged files hold."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+from typing import TypeAlias
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+from av.video.stream import VideoStream
+
+from avforge.core.clock import Seconds, Span, seconds_at
+from avforge.core.errors import Outage, Reject
+from avforge.core.footage import Footage, MediaRef, PictureStream, SoundStream, Streams
+from avforge.renderers.process import BASE_LIMIT_S
+
+VERSION = 1
+
+_COMMON_RATES = (
+    *map(Fraction, (30, 25, 24, 60, 50, 15)),
+    *(Fraction(rate, 1001) for rate in (30_000, 24_000, 60_000)),
+)
+_MAX_RATE = 61
+_GRID_TOLERANCE = 0.1  # of a frame; Matroska rounds timestamps to milliseconds
+_TRUNCATION_TOLERANCE: Seconds = 0.5
+_INDEXED_FORMATS = ("mov", "matroska")
+
+
+@dataclass(frozen=True, slots=True)
+class MediaFile:
+    path: Path
+    footage: Footage
+
+
+Library: TypeAlias = Mapping[MediaRef, MediaFile]
+"""Where the sources that timelines name are, on this machine."""
+
+
+@dataclass(slots=True)
+class _Scan:
+    times: list[Seconds] = field(default_factory=list)
+    end: Seconds = float("-inf")
+    cut_short: bool = False
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[InputContainer]:
+    try:
+        with av.open(path, timeout=BASE_LIMIT_S) as container:
+            yield container
+    except av.FFmpegError as error:
+        if isinstance(error, OSError | MemoryError | av.ExitError):
+            raise Outage(f"could not read {path}: {error.strerror}") from error
+        raise Reject("undecodable", f"not a readable video: {error.strerror}") from error
+
+
+def exact(ratio: av.AVRational | None) -> Fraction:
+    """Zero where the file does not say."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(0)
+
+
+def probe(path: Path) -> Streams:
+    if path.stat().st_size == 0:
+        raise Reject("empty_media", "the file has 0 bytes")
+    with opened(path) as container:
+        video = _picture_stream(container)
+        audio = container.streams.best("audio")
+        scans = _scan(container, [video, *([audio] if audio else [])])
+        _refuse_truncated(container, scans)
+        times = np.unique(scans[video.index].times)
+        rate = _frame_rate(times, video)
+
+        heard = scans[audio.index] if audio and scans[audio.index].times else None
+        sound_start = max(_start(audio), min(heard.times)) if audio and heard else times[0]
+        # Second zero is where a player starts, moved onto the picture's grid so that
+        # conforming cannot shift the picture against the sound.
+        late_frames = round((times[0] - max(0.0, min(times[0], sound_start))) * rate)
+        origin = float(times[0] - seconds_at(late_frames, rate))
+
+        sound = None
+        if audio and heard:
+            span = Span(max(0.0, float(sound_start) - origin), heard.end - origin)
+            sound = SoundStream(audio.index, span)
+        frames = round((times[-1] - origin) * rate) + 1
+        indexed = container.format.name.startswith(_INDEXED_FORMATS)
+    return Streams(origin, indexed, _describe_picture(path, rate, frames), sound)
+
+
+def glance(path: Path) -> tuple[Seconds, Fraction]:
+    """The length and frame rate that the header claims. Either may be a guess."""
+    with opened(path) as container:
+        rate = exact(_picture_stream(container).guessed_rate)
+        length = (container.duration or 0) / av.time_base
+    return length, rate if 0 < rate < _MAX_RATE else _COMMON_RATES[0]
+
+
+def _picture_stream(container: InputContainer) -> VideoStream:
+    for stream in container.streams.video:
+        if Disposition.attached_pic not in stream.disposition:
+            return stream
+    raise Reject("no_picture", "the file has no video stream")
+
+
+def _start(stream: Stream) -> Seconds:
+    return float((stream.start_time or 0) * exact(stream.time_base))
+
+
+def _scan(container: InputContainer, streams: list[Stream]) -> dict[int, _Scan]:
+    scans = {stream.index: _Scan() for stream in streams}
+    ticks = {stream.index: float(exact(stream.time_base)) for stream in streams}
+    for packet in container.demux(tuple(streams)):
+        stamp = packet.pts if packet.pts is not None else packet.dts
+        if stamp is None or packet.is_discard:
+            continue
+        scan, tick = scans[packet.stream_index], ticks[packet.stream_index]
+        scan.times.append(stamp * tick)
+        scan.end = max(scan.end, (stamp + (packet.duration or 0)) * tick)
+        scan.cut_short = packet.is_corrupt
+    return scans
+
+
+def _refuse_truncated(container: InputContainer, scans: dict[int, _Scan]) -> None:
+    picture = next(iter(scans.values()))
+    if not picture.times:
+        raise Reject("truncated", "the file holds no frames")
+    # The container's length also covers subtitles and data, so a stream's own comes first.
+    promised = [
+        _start(stream) + float(stream.duration * exact(stream.time_base))
+        for stream in (container.streams[index] for index in scans)
+        if stream.duration and stream.time_base
+    ] or [(container.duration or 0) / av.time_base]
+    held = max(scan.end for scan in scans.values())
+    if held < max(promised) - _TRUNCATION_TOLERANCE or any(s.cut_short for s in scans.values()):
+        raise Reject("truncated", f"the data stops at {held:.2f} s of {max(promised):.2f} s")
+
+
+def _frame_rate(times: np.ndarray, video: VideoStream) -> Fraction:
+    """The rate on whose grid the frames lie, or 30 or 60 if they lie on none."""
+    if len(times) < 2:
+        return _COMMON_RATES[0]
+    typical = 1 / float(np.median(np.diff(times)))
+
+    def misfit(rate: Fraction) -> float:
+        return float(np.abs((slots := (times - times[0]) * float(rate)) - slots.round()).max())
+
+    declared = [exact(rate) for rate in (video.guessed_rate, video.average_rate)]
+    near = [rate for rate in (*_COMMON_RATES, *declared) if abs(rate / typical - 1) < 0.15]
+    best = min(near, key=lambda rate: round(misfit(rate), 2), default=None)
+    if best is None or misfit(best) > _GRID_TOLERANCE:
+        return Fraction(60 if typical > 36 else 30)
+    return best / -(-best // _MAX_RATE)
+
+
+def _describe_picture(path: Path, rate: Fraction, frames: int) -> PictureStream:
+    with opened(path) as container:
+        video = _picture_stream(container)
+        frame = next(container.decode(video), None)
+        if frame is None:
+            raise Reject("undecodable", "no frame could be decoded")
+        width, height = round(frame.width * (exact(video.sample_aspect_ratio) or 1)), frame.height
+        if round(frame.rotation) % 180 == 90:
+            width, height = height, width
+        codec = video.codec_context
+        # H.273 reserves 0 and 3, or gives them to RGB, which the output is not. 2 is unknown.
+        matrix, primaries, transfer = (
+            2 if tag in (0, 3) else int(tag)
+            for tag in (codec.colorspace, codec.color_primaries, codec.color_trc)
+        )
+        return PictureStream(
+            video.index, rate, frames, width, height, (matrix, primaries, transfer)
+        )

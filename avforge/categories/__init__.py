@@ -1,0 +1,21 @@
+"""One object for each category: its answer, its columns and its checks."""
+
+from typing import Any
+
+from avforge.categories.category import Category
+from avforge.categories.next_step import NEXT_STEP
+from avforge.categories.onset import ONSET
+from avforge.categories.sync import SYNC
+from avforge.core.registry import Registry
+
+__all__ = ["CATEGORIES", "Category", "category_named"]
+
+CATEGORIES: Registry[Category[Any]] = Registry(
+    "category", "avforge.categories", [ONSET, SYNC, NEXT_STEP]
+)
+
+
+def category_named(typed: str, *, where: str = "") -> Category[Any]:
+    """Takes a name, or the paper's `cat1` to `cat7`."""
+    aliases = {category.alias: name for name, category in CATEGORIES.entries.items()}
+    return CATEGORIES.get(aliases.get(typed.lower(), typed), where=where)

@@ -1,0 +1,50 @@
+"""What is done next? The model gets a prefix of the task clip, and names an action."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from avforge.categories.category import Category
+from avforge.core.errors import Reject
+from avforge.core.item import Draft
+from avforge.core.labels import contains
+
+
+@dataclass(frozen=True, slots=True)
+class NextAction:
+    action: str
+
+
+class NextStep(Category[NextAction]):
+    name = "next_step"
+    alias = "cat4"
+    answer_type = NextAction
+    # The target's times are on the clock of the full clip, which the prefix shares.
+    columns: ClassVar[Mapping[str, type[str] | type[float]]] = {
+        "target_start": float,
+        "target_end": float,
+        "observed": str,
+    }
+    extra_clips = ("full",)
+    response_format = 'Answer with JSON of the form {"action": "<a short phrase>"}.'
+
+    def check(self, bundle: Sequence[Draft]) -> None:
+        for draft in bundle:
+            if not draft.answer.action.strip():
+                raise Reject("empty_answer", "the action has no words")
+            prefix, full = draft.timeline, draft.extra_clips["full"]
+            same_start = prefix.to_source("picture", 0) == full.to_source("picture", 0)
+            if not same_start or prefix.frames > full.frames:
+                raise Reject("not_a_prefix", "the clip is not the start of the full clip")
+
+    def check_giveaways(self, draft: Draft) -> None:
+        shown, target = round(draft.timeline.duration, 3), draft.columns["target_start"]
+        if shown > target:
+            raise Reject(
+                "target_shown", f"the prefix lasts {shown} s; the target starts {target} s"
+            )
+        if contains(draft.question, draft.answer.action):
+            raise Reject("answer_in_question", f"the question holds {draft.answer.action!r}")
+
+
+NEXT_STEP = NextStep()

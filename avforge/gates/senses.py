@@ -1,0 +1,33 @@
+"""Whether there is anything to hear or to see. What was not measured gets the benefit of doubt."""
+
+import numpy as np
+
+from avforge.core.measurements import Series
+
+# Moments this far below a stretch's loudest count for less: the ear is busy with the loud ones.
+_BACKGROUND = 0.1
+_CLEAREST_STEPS = 4
+
+
+def is_silent(spectrum: Series, silence_db: float) -> bool:
+    return bool(spectrum.values) and -min(spectrum.values) < silence_db
+
+
+def is_still(motion: Series, min_motion: int) -> bool:
+    return bool(motion.values) and max(motion.values) < min_motion
+
+
+def sound_alike(one: Series, other: Series, min_contrast: float) -> bool:
+    return bool(one.values and other.values) and contrast(one, other) < min_contrast
+
+
+def contrast(one: Series, other: Series) -> float:
+    """How much two stretches differ at their clearest moments, from 0 to 1.
+
+    Steady noise scores about 0.15 against itself, a change of 6 dB 0.3, and another note 0.8.
+    """
+    steps = min(len(one.rows), len(other.rows))
+    first, second = (10 ** (series.rows[:steps] / -20.0) for series in (one, other))
+    level = (first + second).sum(axis=1)
+    unlike = np.abs(first - second).sum(axis=1) / (level + _BACKGROUND * level.max())
+    return float(np.sort(unlike)[-_CLEAREST_STEPS:].mean())

@@ -1,0 +1,31 @@
+"""One recipe for each category."""
+
+from avforge.core.registry import Registry
+from avforge.tasks.recipes.next_step import NextStepRecipe
+from avforge.tasks.recipes.onset import OnsetRecipe
+from avforge.tasks.recipes.pool import Pool, Stock
+from avforge.tasks.recipes.recipe import (
+    AnyRecipe,
+    Candidate,
+    Mix,
+    Recipe,
+    RecipeSettings,
+    Refined,
+)
+from avforge.tasks.recipes.sync import SyncRecipe
+
+__all__ = [
+    "RECIPES",
+    "AnyRecipe",
+    "Candidate",
+    "Mix",
+    "Pool",
+    "Recipe",
+    "RecipeSettings",
+    "Refined",
+    "Stock",
+]
+
+RECIPES: Registry[type[AnyRecipe]] = Registry(
+    "recipe", "avforge.recipes", [OnsetRecipe, SyncRecipe, NextStepRecipe]
+)

@@ -1,0 +1,147 @@
+"""Neutral context around a scene, so that where the answer lies in a clip tells nothing."""
+
+import random
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from avforge.core.clock import Seconds, Span, frames_ceil, frames_floor, gaps
+from avforge.core.effects import Effects
+from avforge.core.errors import Reject
+from avforge.core.footage import Video
+from avforge.core.labels import related
+from avforge.core.schema import Range
+from avforge.core.timeline import Piece, Timeline, frames_inside
+from avforge.gates import check_annotated
+from avforge.tasks.recipes.pool import Pool, Stock
+from avforge.tasks.recipes.recipe import Candidate, RecipeSettings
+
+# One window of the speech detector, which bounds what a long video costs.
+_LONGEST_STOCK: Seconds = 10.0
+_SPEECH_MARGIN: Seconds = 0.2
+_LEAST_KEPT = 0.6
+
+
+class ContextSettings(RecipeSettings):
+    random_context: bool = True
+    """False keeps the whole source, and pads it by `pad_s` where the answer is near an edge."""
+    context_s: Range = (15.0, 29.0)
+    """Before and after together."""
+    min_margin_s: PositiveFloat = 1.0
+    filler_piece_s: Range = (1.5, 6.0)
+    min_own_context_s: NonNegativeFloat = 4.0
+    """Where no filler fits, a scene with this much before its answer may stand alone."""
+    pad_s: PositiveFloat = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    scene: Span
+    before: Seconds = 0.0
+    """Of filler."""
+    after: Seconds = 0.0
+    alone: Span | None = None
+    """The scene to use if no filler fits. None if it would give the answer away."""
+
+
+def random_layout(
+    video: Video, core: Span, context: Seconds, rng: random.Random, settings: ContextSettings
+) -> Layout:
+    """Put `core` at a place that is drawn without a look at the video."""
+    margin = min(settings.min_margin_s, context / 2)
+    before = rng.uniform(margin, context - margin)
+    own_before, own_after = core.start, video.footage.span.end - core.end
+
+    def kept(wanted: Seconds, own: Seconds) -> Seconds:
+        return wanted if own >= wanted else own * rng.uniform(_LEAST_KEPT, 1)
+
+    lead, tail = kept(before, own_before), kept(context - before, own_after)
+    alone = None
+    if own_before >= settings.min_own_context_s:
+        own_lead = rng.uniform(min(margin, own_before), min(own_before, context))
+        alone = Span(core.start - own_lead, core.end + tail)
+    return Layout(
+        Span(core.start - lead, core.end + tail), before - lead, context - before - tail, alone
+    )
+
+
+def lay_out(
+    candidate: Candidate[Any],
+    layout: Layout,
+    labels: Collection[str],
+    pool: Pool,
+    settings: ContextSettings,
+) -> Timeline:
+    """The scene between its filler, none of which may hold a class like `labels`."""
+    footage = candidate.video.footage
+    before = _filler(candidate, "before", layout.before, labels, pool, settings)
+    after = _filler(candidate, "after", layout.after, labels, pool, settings)
+    if before is not None and after is not None:
+        return Timeline.of(footage, [*before, frames_inside(footage, layout.scene), *after])
+    if layout.alone is None:
+        raise Reject(
+            "no_context",
+            "the answer is near an edge, and no other video that it may borrow from has an "
+            "event-free, speech-free stretch without a related class",
+        )
+    return Timeline.of(footage, [frames_inside(footage, layout.alone)])
+
+
+def _filler(
+    candidate: Candidate[Any],
+    side: str,
+    length: Seconds,
+    labels: Collection[str],
+    pool: Pool,
+    settings: ContextSettings,
+) -> list[Piece] | None:
+    video, rng = candidate.video, candidate.rng("filler", side)
+    rate = video.footage.rate
+    missing = frames_ceil(length, rate)
+    # A piece much shorter than the rest would stand out.
+    shortest = frames_ceil(settings.filler_piece_s[0] / 2, rate)
+    pieces: list[Piece] = []
+    while missing >= shortest:
+        offers = pool.offer(video, (rng.random(), len(pieces)), unlike=labels)
+        if (stock := next(offers, None)) is None:
+            return None
+        if pieces and pieces[-1].source == stock.video.footage.ref:
+            stock = next(offers, stock)
+        first, end = frames_ceil(stock.span.start, rate), frames_floor(stock.span.end, rate)
+        wanted = frames_ceil(rng.uniform(*settings.filler_piece_s), rate)
+        frames = min(end - first, missing if missing - wanted < shortest else wanted)
+        if frames <= 0:
+            return None
+        start = first + int(rng.random() * (end - first - frames + 1))
+        pieces.append(Piece(stock.video.footage.ref, start, frames))
+        missing -= frames
+    return pieces
+
+
+async def neutral_stock(video: Video, effects: Effects, settings: ContextSettings) -> Stock | None:
+    """The video's longest stretch with no event, no step, no speech and no singing."""
+    source, footage = video.source, video.footage
+    if not source.events_marked or any(related(label, "singing") for label in source.labels):
+        return None
+    busy = [event.span for event in source.events] + [step.span for step in source.steps]
+    busy += [lost.near or footage.span for lost in source.unplaced]
+    watched = check_annotated(video, footage.sounding).within(
+        Span(0.0, source.annotated_s or footage.span.end)
+    )
+    free = _longest([span.widened(source.resolution_s / 2) for span in busy], watched)
+    if free.length < settings.filler_piece_s[0]:
+        return None
+    free = Span(free.start, min(free.end, free.start + _LONGEST_STOCK))
+    speech = await effects.speech(footage, free)
+    quiet = _longest([span.widened(_SPEECH_MARGIN) for span in speech], free)
+    if quiet.length < settings.filler_piece_s[0]:
+        return None
+    # This decodes the picture. Damage found now costs one video, not every clip that borrows it.
+    await effects.motion(footage, quiet)
+    return Stock(video, quiet)
+
+
+def _longest(busy: list[Span], bounds: Span) -> Span:
+    return max(gaps(busy, bounds), key=lambda gap: gap.length, default=Span(0.0, 0.0))

@@ -1,0 +1,137 @@
+"""Onset items: the first occurrence of an event, inside neutral context."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import NonNegativeFloat
+
+from avforge.core.clock import Seconds, Span
+from avforge.core.effects import Effects
+from avforge.core.errors import Reject
+from avforge.core.footage import Video
+from avforge.core.item import AnswerOrigin, Draft
+from avforge.core.labels import spoken
+from avforge.gates import check_annotated
+from avforge.gates.senses import is_silent
+from avforge.prompts import word_question
+from avforge.tasks.recipes.context import (
+    ContextSettings,
+    Layout,
+    lay_out,
+    neutral_stock,
+    random_layout,
+)
+from avforge.tasks.recipes.occurrences import Occurrences, occurrences, refuse_doubt
+from avforge.tasks.recipes.pool import Pool, Stock
+from avforge.tasks.recipes.recipe import Candidate, Recipe, Refined
+
+# So much of the event is always shown, and is listened to for silence.
+_OPENING: Seconds = 1.0
+_ATTACK_MARGIN: Seconds = 0.5
+
+
+class OnsetSettings(ContextSettings):
+    excluded_datasets: tuple[str, ...] = ("llp", "r_avst", "wasd")
+    min_onset_s: NonNegativeFloat = 0.1
+    pad_within_s: NonNegativeFloat = 3.0
+    min_attack_db: float = 10.0
+    silence_db: float = -65.0
+
+    presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
+        "paper": {
+            "excluded_datasets": ("llp", "r_avst", "wasd", "unav100"),
+            "random_context": False,
+            "refuse_giveaways": False,
+        }
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    event: Occurrences
+    time: Seconds
+    origin: AnswerOrigin
+    layout: Layout
+
+
+class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
+    name = "onset"
+    settings_type = OnsetSettings
+
+    def propose(self, video: Video) -> Iterator[tuple[Hashable, Occurrences | Reject]]:
+        for event in occurrences(video.source):
+            if (start := event.spans[0].start) <= self.settings.min_onset_s:
+                yield event.key, Reject("onset_at_start", f"{event.label!r} begins at {start:g} s")
+            else:
+                yield event.key, event
+
+    async def refine(self, candidate: Candidate[Occurrences], effects: Effects) -> Refined[Placed]:
+        video, event = candidate.video, candidate.plan
+        first = check_annotated(video, event.spans[0])
+        refuse_doubt(video.source, Span(0.0, first.start), kind="event", label=event.label)
+        trail = [f"{event.label!r} ({event.modality}) is annotated from {first.start:g} s"]
+        time = first.start
+        origin: AnswerOrigin = "upstream"
+        if event.modality != "visual":
+            await self._refuse_unheard(video, first, effects)
+            if (attack := await self._attack(video, first, effects)) is not None:
+                time, origin = attack, "signal"
+                trail.append(f"moved to the only clear attack near it, at {time:g} s")
+        layout = self._layout(candidate, time)
+        # A model may recognise the scene, so its onsets must be spread within it too.
+        lead_in = str(int(time - layout.scene.start))
+        return Refined(Placed(event, time, origin, layout), lead_in, tuple(trail))
+
+    def compose(self, candidate: Candidate[Placed], pool: Pool) -> Sequence[Draft]:
+        plan, source = candidate.plan, candidate.video.footage.ref
+        timeline = lay_out(candidate, plan.layout, [plan.event.label], pool, self.settings)
+        answer = timeline.span_in_clip(source, Span(plan.time, plan.time)).start
+        question = word_question(
+            f"onset/{plan.event.modality}", candidate.rng("wording"), label=spoken(plan.event.label)
+        )
+        return [Draft(question, answer, plan.origin, timeline)]
+
+    async def stock(self, video: Video, effects: Effects) -> Stock | None:
+        return await neutral_stock(video, effects, self.settings)
+
+    async def _refuse_unheard(self, video: Video, first: Span, effects: Effects) -> None:
+        footage = video.footage
+        if not footage.sounding.start + self.settings.min_onset_s < first.start:
+            raise Reject("onset_at_start", "the sound track begins with the event, or after it")
+        reach = first.start + _OPENING + video.source.resolution_s
+        opening = Span(first.start, min(first.end, reach))
+        if is_silent(await effects.spectrum(footage, opening), self.settings.silence_db):
+            raise Reject("silent", f"nothing is heard at {first.start:g} s")
+
+    async def _attack(self, video: Video, first: Span, effects: Effects) -> Seconds | None:
+        """The label's time was rounded, or rounded down. An attack must fit either reading."""
+        step = video.source.resolution_s
+        if not step:
+            return None
+        earliest = max(first.start - step / 2, self.settings.min_onset_s)
+        window = Span(earliest, min(first.start + step, first.end))
+        rivals = {
+            (event.label, event.span.start)
+            for event in video.source.events
+            if event.modality != "visual" and abs(event.span.start - first.start) <= step
+        }
+        if len(rivals) > 1:
+            return None
+        around = window.widened(_ATTACK_MARGIN).within(video.footage.sounding)
+        clear = [
+            attack.time
+            for attack in await effects.attacks(video.footage, around)
+            if attack.rise_db >= self.settings.min_attack_db
+        ]
+        # With a second attack close by, the event may have begun at that one.
+        earlier = [time for time in clear if time < window.end]
+        return earlier[0] if len(earlier) == 1 and earlier[0] > window.start else None
+
+    def _layout(self, candidate: Candidate[Occurrences], time: Seconds) -> Layout:
+        video, settings = candidate.video, self.settings
+        if not settings.random_context:
+            return Layout(video.footage.span, settings.pad_s if time < settings.pad_within_s else 0)
+        rng = candidate.rng("layout")
+        core = Span(time, time + _OPENING).within(video.footage.span)
+        return random_layout(video, core, rng.uniform(*settings.context_s), rng, settings)

@@ -1,0 +1,101 @@
+"""How the items of a category are made: propose, refine, compose."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from avforge.core.effects import Effects
+from avforge.core.errors import Reject
+from avforge.core.footage import Video
+from avforge.core.item import Draft
+from avforge.core.manifest import Role
+from avforge.core.schema import Settings
+from avforge.tasks.recipes.pool import Pool, Stock
+
+P = TypeVar("P", covariant=True)
+
+
+class RecipeSettings(Settings):
+    excluded_datasets: tuple[str, ...] = ()
+    """A source's own `categories` overrides this."""
+    refuse_giveaways: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate(Generic[P]):
+    id: str
+    video: Video
+    plan: P
+    seed: int
+    stratum: str = ""
+    """Validation and test are spread evenly over strata."""
+    trail: tuple[str, ...] = ()
+
+    def rng(self, *purpose: object) -> random.Random:
+        """The same numbers in every build, whatever other candidates there are."""
+        return random.Random(f"{self.seed} {self.id} {purpose}")
+
+
+@dataclass(frozen=True, slots=True)
+class Refined(Generic[P]):
+    plan: P
+    stratum: str = ""
+    trail: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Mix:
+    """What a split must look like, beyond being even over strata."""
+
+    bundle_size: int = 1
+    balanced: tuple[str, ...] = ()
+    """Strata that are equal in number in every split."""
+    max_stratum_share: float = 1.0
+    """Of a held-out split."""
+
+
+S = TypeVar("S", bound=RecipeSettings)
+Proposed = TypeVar("Proposed")
+Settled = TypeVar("Settled")
+
+
+@dataclass(frozen=True)
+class Recipe(ABC, Generic[S, Proposed, Settled]):
+    """`refine` and `compose` raise Reject to drop a candidate."""
+
+    name: ClassVar[str]
+    """That of its category."""
+    settings_type: ClassVar[type[RecipeSettings]]
+    roles: ClassVar[tuple[Role, ...]] = ()
+    """Models that it cannot do without."""
+
+    settings: S
+    seed: int
+
+    @abstractmethod
+    def propose(self, video: Video) -> Iterable[tuple[Hashable, Proposed | Reject]]:
+        """Each candidate under a key that is unique in the video and outlasts edits to others."""
+
+    @abstractmethod
+    async def refine(self, candidate: Candidate[Proposed], effects: Effects) -> Refined[Settled]:
+        """May run several times, so it does nothing but await effects and return."""
+
+    @abstractmethod
+    def compose(self, candidate: Candidate[Settled], pool: Pool) -> Sequence[Draft]: ...
+
+    async def stock(self, video: Video, effects: Effects) -> Stock | None:
+        """A stretch of this video that other videos' clips may borrow."""
+        return None
+
+    def guessable(self, candidates: Sequence[Candidate[Settled]]) -> Set[str]:
+        """Ids of those that are too easy for validation and test."""
+        return frozenset()
+
+    @property
+    def mix(self) -> Mix:
+        return Mix()
+
+
+AnyRecipe = Recipe[Any, Any, Any]

@@ -1,0 +1,151 @@
+"""Finds out which sources have usable media, and groups them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+from avforge.converters import Conversion
+from avforge.core.cache import Cache
+from avforge.core.clock import Seconds
+from avforge.core.errors import BuildError, Reject
+from avforge.core.footage import Footage, MediaRef, Streams, Video
+from avforge.core.hashing import digest, sha256_of
+from avforge.core.item import Rejection, Tally
+from avforge.core.source import Source
+from avforge.core.state import MediaLedger
+from avforge.gates import check_video
+from avforge.renderers import probe
+from avforge.renderers.probe import Library, MediaFile
+from avforge.tasks.funnel import reasons_of
+from avforge.tasks.project import Project
+from avforge.tasks.scheduling import Scheduler
+
+_ASSUMED_LENGTH: Seconds = 60.0
+_ASSUMED_TAIL: Seconds = 2.0
+
+Reader = Callable[[Cache, Source], Footage]
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    conversions: Mapping[str, Conversion]
+    videos: Mapping[str, Video]
+    """By the source's id."""
+    groups: Mapping[str, set[str]]
+    """Every name of each group."""
+    rejections: Sequence[Rejection]
+
+    @property
+    def funnel(self) -> list[Tally]:
+        rejected = Counter((each.dataset, each.stage) for each in self.rejections)
+        read = Counter(video.source.dataset for video in self.videos.values())
+        return [
+            tally
+            for name, each in self.conversions.items()
+            for tally in (
+                Tally(None, name, "convert", each.rows, each.kept, rejected[name, "convert"]),
+                Tally(None, name, "probe", len(each.sources), read[name], rejected[name, "probe"]),
+            )
+        ]
+
+    def library(self, refs: Iterable[MediaRef]) -> Library:
+        return {ref: media_file(self.videos[ref.id]) for ref in refs}
+
+
+def media_file(video: Video) -> MediaFile:
+    assert video.source.media, "only a dry run has videos without media"
+    return MediaFile(video.source.media, video.footage)
+
+
+def take_in(
+    project: Project, conversions: Mapping[str, Conversion], read: Reader, scheduler: Scheduler
+) -> Intake:
+    sources = [source for conversion in conversions.values() for source in conversion.sources]
+    results = scheduler.map("probe", partial(_read_shard, read, project.workspace.cache), sources)
+    rejections = [each for conversion in conversions.values() for each in conversion.rejections]
+    readable = []
+    for source, result in zip(sources, results, strict=True):
+        if isinstance(result, Reject):
+            names = digest("probe", source.id), None, source.dataset, source.video_id
+            rejections.append(Rejection(*names, "probe", result.reason, result.detail))
+        else:
+            readable.append(Video(source, result))
+    videos, groups = project.grouping.grouped(readable)
+    return Intake(conversions, {video.source.id: video for video in videos}, groups, rejections)
+
+
+def measured(cache: Cache, source: Source) -> Footage:
+    if (path := source.media) is None:
+        raise Reject("missing_media", "no file has this video's name")
+    fingerprint = cache.remember("fingerprint", _stamp(path), str, lambda: sha256_of(path)[:32])
+    key = digest(fingerprint, probe.VERSION)
+    streams = cache.remember("probe", key, Streams, lambda: probe.probe(path))
+    return Footage(MediaRef(source.id, fingerprint), streams)
+
+
+def assumed(cache: Cache, source: Source) -> Footage:
+    """For a dry run: what a build measured, or else a guess that reads no more than a header."""
+    path = source.media
+    if path and isinstance(cache.get("fingerprint", _stamp(path), str), str):
+        return measured(cache, source)
+    length, rate = source.annotated_s, Fraction(30)
+    if path and not length:
+        length, rate = probe.glance(path)
+    ends = [event.span.end for event in source.events] + [step.span.end for step in source.steps]
+    length = length or (max(ends) + _ASSUMED_TAIL if ends else _ASSUMED_LENGTH)
+    return Footage(MediaRef(source.id, ""), Streams.nominal(length, rate))
+
+
+def refuse_unread(intake: Intake) -> None:
+    read = {video.source.dataset for video in intake.videos.values()}
+    for dataset in intake.conversions:
+        if dataset not in read:
+            faults = [r for r in intake.rejections if r.dataset == dataset and r.stage == "probe"]
+            raise BuildError(
+                f"the source {dataset} yields nothing: none of its videos can be used "
+                f"({reasons_of(faults)}). Check its `root` and `media`."
+            )
+
+
+def remember_readable(project: Project, intake: Intake, *, accept_lost: bool) -> None:
+    """An unmounted disk must not pass for a smaller dataset."""
+    path = project.workspace.media_ledger
+    before = MediaLedger.read(path).readable if path.exists() else ()
+    unread = {
+        f"{r.dataset}/{r.video_id}": r.reason for r in intake.rejections if r.stage == "probe"
+    }
+    folders = {name for name, conversion in intake.conversions.items() if conversion.from_folder}
+    lost = [
+        f"{source_id} ({unread.get(source_id, 'missing_media')})"
+        for source_id in before
+        if source_id not in intake.videos
+        and (source_id in unread or source_id.partition("/")[0] in folders)
+    ]
+    if lost and not accept_lost:
+        raise BuildError(
+            f"{len(lost):,} of the videos that the last build read cannot be read now: "
+            f"{', '.join(lost[:5])}{', ...' if lost[5:] else ''}. Restore them, or confirm that "
+            "they are gone with --accept-lost-media."
+        )
+    if (readable := tuple(sorted(intake.videos))) != before:
+        MediaLedger(readable=readable).write(path)
+
+
+def _read_shard(read: Reader, cache: Cache, sources: list[Source]) -> list[Footage | Reject]:
+    results: list[Footage | Reject] = []
+    for source in sources:
+        try:
+            check_video(footage := read(cache, source))
+            results.append(footage)
+        except Reject as reject:
+            results.append(reject.with_traceback(None))
+    return results
+
+
+def _stamp(path: Path) -> str:
+    """The change time catches a file that was replaced with its modification time kept."""
+    status = path.stat()
+    return digest(bytes(path).hex(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)

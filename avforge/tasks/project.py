@@ -1,0 +1,138 @@
+"""A manifest with its names looked up and its settings filled in."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from avforge.categories import CATEGORIES, category_named
+from avforge.converters import CONVERTERS
+from avforge.core.errors import InputError, suggest
+from avforge.core.grouping import Grouping
+from avforge.core.manifest import Cap, Manifest, SourceEntry, load_manifest
+from avforge.core.schema import Settings, parse_section
+from avforge.core.workspace import Workspace
+from avforge.models import BACKENDS
+from avforge.tasks.recipes import RECIPES, AnyRecipe
+from avforge.tasks.scheduling import usable_cores
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """A category's caps, in items."""
+
+    total: int | None
+    per_source: int | None
+    per_video: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What the manifest asks of one category."""
+
+    recipe: AnyRecipe
+    datasets: frozenset[str]
+    """The sources that may serve it, by title."""
+    limits: Limits
+    required: bool
+    """It was asked for by name, so it may not come out empty."""
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    file: Path
+    manifest: Manifest
+    grouping: Grouping
+    orders: Mapping[str, Order]
+    skipped: Mapping[str, str]
+    """Categories that cannot be built, and why."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.manifest.workspace)
+
+    @property
+    def workers(self) -> int:
+        return self.manifest.run.workers or usable_cores()
+
+    def chosen(self, only: str) -> str:
+        name = category_named(only, where="--only").name
+        if name not in self.orders:
+            why = self.skipped.get(name, "the manifest's `categories` leaves it out")
+            raise InputError(f"{self.file}: categories: {name} cannot be built: {why}")
+        return name
+
+
+def load_project(file: Path) -> Project:
+    manifest = load_manifest(file)
+    for index, entry in enumerate(manifest.sources):
+        CONVERTERS.get(entry.dataset, where=f"{file}: sources[{index}].dataset")
+        _names(entry.categories or (), f"{file}: sources[{index}].categories")
+    for role, model in manifest.models.items():
+        BACKENDS.get(model.backend, where=f"{file}: models.{role}.backend")
+    given = _settings_by_name(file, manifest)
+    caps = {key: _by_category(cap, f"{file}: caps.{key}") for key, cap in manifest.caps}
+    named = _names(manifest.categories or (), f"{file}: categories")
+
+    orders, skipped = {}, {}
+    for name in CATEGORIES.entries:
+        recipe_type = RECIPES.get(name)
+        settings = _resolve(recipe_type.settings_type, name, given, manifest, file)
+        if named and name not in named:
+            continue
+        if lacking := [role for role in recipe_type.roles if role not in manifest.models]:
+            skipped[name] = f"it needs a model for {' and '.join(lacking)}"
+            if named:
+                raise InputError(f"{file}: models: {name} cannot be built: {skipped[name]}")
+            continue
+        recipe = recipe_type(settings, manifest.seed)
+        limits = Limits(
+            *(caps[key].get(name) for key in ("per_category", "per_source", "per_video"))
+        )
+        serving = frozenset(entry.title for entry in manifest.sources if _serves(entry, recipe))
+        orders[name] = Order(recipe, serving, limits, required=bool(named))
+    return Project(
+        file, manifest, _resolve(Grouping, "groups", given, manifest, file), orders, skipped
+    )
+
+
+def _names(typed: Iterable[str], where: str) -> list[str]:
+    return [category_named(each, where=where).name for each in typed]
+
+
+def _serves(entry: SourceEntry, recipe: AnyRecipe) -> bool:
+    if entry.categories is None:
+        return entry.dataset not in recipe.settings.excluded_datasets
+    return recipe.name in _names(entry.categories, "")
+
+
+def _by_category(cap: Cap, where: str) -> Mapping[str, int | None]:
+    if isinstance(cap, dict):
+        return dict(zip(_names(cap, where), cap.values(), strict=True))
+    return dict.fromkeys(CATEGORIES.entries, cap)
+
+
+def _settings_by_name(file: Path, manifest: Manifest) -> dict[str, Mapping[str, object]]:
+    valid = {name: name for name in ("groups", *CATEGORIES.entries)}
+    aliases = {each.alias: name for name, each in CATEGORIES.entries.items() if each.alias}
+    given: dict[str, Mapping[str, object]] = {}
+    for key, values in manifest.settings.items():
+        if (name := (valid | aliases).get(key)) is None:
+            raise InputError(f"{file}: settings.{key}: unknown key. {suggest(key, valid)}")
+        if name in given:
+            raise InputError(f"{file}: settings.{key}: {name} is given twice")
+        given[name] = values
+    return given
+
+
+def _resolve(
+    section: type[S],
+    name: str,
+    given: Mapping[str, Mapping[str, object]],
+    manifest: Manifest,
+    file: Path,
+) -> S:
+    values = {**section.presets.get(manifest.rules, {}), **given.get(name, {})}
+    return parse_section(section, values, file=file, at=("settings", name))

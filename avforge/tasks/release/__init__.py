@@ -1,0 +1,1 @@
+"""Writing a release, reading it back and checking it."""

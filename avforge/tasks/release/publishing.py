@@ -1,0 +1,172 @@
+"""Writes a release beside the others, where it appears whole or not at all."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from avforge import __version__
+from avforge.categories import CATEGORIES
+from avforge.core.errors import BuildError
+from avforge.core.files import replacing, sync
+from avforge.core.grouping import Provenance
+from avforge.core.hashing import digest, sha256_of
+from avforge.core.item import SPLITS, Item, Rejection, Split, Tally
+from avforge.core.manifest import Manifest
+from avforge.core.release import INDEX, REJECTED, SOURCES, Method, Release, items_path
+from avforge.renderers import render, speech
+from avforge.renderers.process import ffmpeg_version
+from avforge.tasks.parquet import write_rows
+from avforge.tasks.project import Project
+from avforge.tasks.release import tables
+from avforge.tasks.release.card import write_card
+from avforge.tasks.scheduling import Scheduler
+
+
+@dataclass(frozen=True, slots=True)
+class MediaCopy:
+    origin: Path
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One category of a release."""
+
+    name: str
+    method: Method
+    items: Sequence[Item]
+    rejections: Sequence[Rejection]
+    funnel: Sequence[Tally]
+    media: Mapping[str, MediaCopy]
+    """By the path in the release."""
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    parts: Sequence[Part]
+    provenance: Mapping[str, Provenance]
+    rejections: Sequence[Rejection]
+    """Of rows and videos."""
+    funnel: Sequence[Tally]
+
+
+@dataclass(frozen=True, slots=True)
+class _Table:
+    columns: Mapping[str, type]
+    rows: Sequence[Mapping[str, Any]]
+
+
+def publish(contents: Contents, project: Project, scheduler: Scheduler) -> tuple[Path, bool]:
+    """The release that holds the contents, and whether it is new."""
+    workspace, parts = project.workspace, contents.parts
+    files = _tables(contents)
+    described: dict[str, Any] = {
+        "manifest": _without_paths(project.manifest),
+        "grouping": project.grouping,
+        "methods": {part.name: part.method for part in parts},
+        "counts": {part.name: count_splits(part.items) for part in parts if part.items},
+        "funnel": (*contents.funnel, *(tally for part in parts for tally in part.funnel)),
+    }
+    identity = digest(described, {path: table.rows for path, table in files.items()})
+    if (newest := workspace.newest_release()) and _holds(newest, identity):
+        _point_latest(newest)
+        return newest, False
+
+    staging, folder = workspace.staging, workspace.next_release()
+    media = sorted({path: copy for part in parts for path, copy in part.media.items()}.items())
+    (staging / "media").mkdir(parents=True)
+    scheduler.map("copy media", partial(_copy_shard, staging), media)
+    for path, table in files.items():
+        write_rows(staging / path, table.columns, table.rows)
+    write_card(staging / "README.md", project, described["counts"], contents.provenance.values())
+    written = [*files, "README.md"]
+    Release(
+        name=project.manifest.name,
+        version=folder.name,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        identity=identity,
+        tools=_tools(project.manifest),
+        files={path: sha256_of(staging / path) for path in written}
+        | {path: copy.sha256 for path, copy in media},
+        **described,
+    ).write(staging / INDEX)
+    for entry in (*(staging / path for path in written), *staging.glob("**/")):
+        sync(entry)
+    staging.rename(folder)
+    _point_latest(folder)
+    return folder, True
+
+
+def count_splits(items: Iterable[Item]) -> dict[Split, int]:
+    counts = Counter(item.split for item in items)
+    return {split: counts[split] for split in SPLITS if counts[split]}
+
+
+def _tables(contents: Contents) -> dict[str, _Table]:
+    files = {}
+    for part in contents.parts:
+        columns = tables.item_columns(CATEGORIES.get(part.name))
+        # Ids are hashes, so this order tells nothing about a bundle or a label.
+        items = sorted(part.items, key=lambda item: item.id)
+        for split in count_splits(items):
+            rows = [tables.item_row(item) for item in items if item.split == split]
+            files[items_path(part.name, split)] = _Table(columns, rows)
+    rejections = [*contents.rejections, *(each for p in contents.parts for each in p.rejections)]
+    rejections.sort(key=lambda each: (each.category or "", each.dataset, each.video_id, each.id))
+    provenance = [video for _, video in sorted(contents.provenance.items())]
+    return files | {
+        REJECTED: _Table(tables.REJECTION_COLUMNS, tables.plain_rows(rejections)),
+        SOURCES: _Table(tables.SOURCE_COLUMNS, tables.plain_rows(provenance)),
+    }
+
+
+def _without_paths(manifest: Manifest) -> dict[str, Any]:
+    """A release is shared, and is the same wherever its inputs and servers were."""
+    private: Any = {
+        **dict.fromkeys(("workspace", "speech_model", "run"), True),
+        "sources": {"__all__": {"root", "media", "annotations"}},
+        "models": {"__all__": {"url"}},
+    }
+    return manifest.model_dump(mode="json", exclude=private)
+
+
+def _tools(manifest: Manifest) -> dict[str, str]:
+    return {
+        "avforge": __version__,
+        "renderer": str(render.VERSION),
+        "ffmpeg": ffmpeg_version(),
+        "speech_model": "local" if manifest.speech_model else speech.REPOSITORY,
+        **{library: version(library) for library in ("av", "librosa", "onnxruntime")},
+        **{f"model:{role}": entry.model for role, entry in manifest.models.items()},
+    }
+
+
+def _holds(folder: Path, identity: str) -> bool:
+    """A release that has lost a file is replaced by a new one."""
+    if not (folder / INDEX).exists():
+        return False
+    release = Release.open(folder)
+    return release.identity == identity and all((folder / path).exists() for path in release.files)
+
+
+def _copy_shard(staging: Path, media: list[tuple[str, MediaCopy]]) -> list[None]:
+    for path, copy in media:
+        shutil.copyfile(copy.origin, staging / path)
+        if sha256_of(staging / path) != copy.sha256:
+            raise BuildError(f"{copy.origin} is damaged. Delete it, and run a full build.")
+        sync(staging / path)
+    return [None] * len(media)
+
+
+def _point_latest(folder: Path) -> None:
+    latest = folder.with_name("latest")
+    if latest.resolve() != folder.resolve():
+        with replacing(latest) as link:
+            link.symlink_to(folder.name)
+    sync(folder.parent)

@@ -1,0 +1,95 @@
+"""Items, rejections and sources as the rows of a release, and back."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from avforge.categories import CATEGORIES, Category
+from avforge.core.grouping import Provenance
+from avforge.core.item import Draft, Item, Rejection
+from avforge.core.release import REJECTED, SOURCES, Release, items_path
+from avforge.core.timeline import Timeline
+from avforge.tasks.parquet import read_rows
+
+_TIMELINE = TypeAdapter(Timeline)
+_NAMES = ("id", "category", "split", "group_id", "bundle_id", "dataset", "video_id", "origin_id")
+
+REJECTION_COLUMNS: dict[str, type] = {field.name: str for field in fields(Rejection)} | {
+    "trail": list
+}
+SOURCE_COLUMNS: dict[str, type] = {field.name: str for field in fields(Provenance)}
+
+
+def item_columns(category: Category[Any]) -> dict[str, type]:
+    suffixes = ["", *(f"_{name}" for name in category.extra_clips)]
+    return {
+        **dict.fromkeys((*_NAMES, "question", "response_format", "answer"), str),
+        **{f"media{suffix}": str for suffix in suffixes},
+        "duration": float,
+        **category.columns,
+        "answer_origin": str,
+        "license": str,
+        **{f"timeline{suffix}": str for suffix in suffixes},
+        "trail": list,
+    }
+
+
+def item_row(item: Item) -> dict[str, Any]:
+    category, draft = CATEGORIES.get(item.category), item.draft
+    row = {name: getattr(item, name) for name in _NAMES}
+    row.update(
+        draft.columns,
+        question=draft.question,
+        response_format=category.response_format,
+        answer=category.encode(draft.answer),
+        duration=round(draft.timeline.duration, 3),
+        answer_origin=draft.answer_origin,
+        license=item.license,
+        trail=list(item.trail),
+    )
+    for suffix, timeline in draft.clips.items():
+        row[f"media{suffix}"] = item.media.get(suffix)
+        row[f"timeline{suffix}"] = _TIMELINE.dump_json(timeline).decode()
+    return row
+
+
+def item_of(row: Mapping[str, Any]) -> Item:
+    category = CATEGORIES.get(row["category"])
+    draft = Draft(
+        question=row["question"],
+        answer=category.decode(row["answer"]),
+        answer_origin=row["answer_origin"],
+        timeline=_TIMELINE.validate_json(row["timeline"]),
+        columns={name: row[name] for name in category.columns},
+        extra_clips={
+            name: _TIMELINE.validate_json(row[f"timeline_{name}"]) for name in category.extra_clips
+        },
+    )
+    return Item(
+        **{name: row[name] for name in _NAMES},
+        license=row["license"],
+        draft=draft,
+        trail=tuple(row["trail"]),
+        media={suffix: row[f"media{suffix}"] for suffix in draft.clips},
+    )
+
+
+def plain_rows(records: Iterable[Rejection] | Iterable[Provenance]) -> list[dict[str, Any]]:
+    return [{field.name: getattr(each, field.name) for field in fields(each)} for each in records]
+
+
+def read_items(folder: Path, release: Release, category: str) -> list[Item]:
+    paths = [folder / items_path(category, split) for split in release.counts[category]]
+    return [item_of(row) for path in paths for row in read_rows(path)]
+
+
+def read_rejections(folder: Path) -> list[Rejection]:
+    rows = read_rows(folder / REJECTED)
+    return [Rejection(trail=tuple(row.pop("trail")), **row) for row in rows]
+
+
+def read_provenance(folder: Path) -> dict[str, Provenance]:
+    return {row["id"]: Provenance(**row) for row in read_rows(folder / SOURCES)}

@@ -1,0 +1,132 @@
+"""Checks a release again, from nothing but its own folder."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from avforge.categories import CATEGORIES
+from avforge.core.errors import Reject
+from avforge.core.hashing import sha256_of
+from avforge.core.item import Item, Rejection
+from avforge.core.measurements import ClipFacts
+from avforge.core.release import INDEX, Release, items_path
+from avforge.gates import check_bundle, check_clips, leaks
+from avforge.renderers.readback import read_back
+from avforge.tasks.parquet import read_rows
+from avforge.tasks.release import tables
+from avforge.tasks.scheduling import Progress, Threads, unwatched
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    release: Path
+    ok: bool
+    items: int
+    clips: int
+    problems: Sequence[str]
+
+
+def verify(folder: Path, *, progress: Progress = unwatched) -> Verification:
+    # `latest` may move while this runs.
+    release, folder = Release.open(folder), folder.resolve()
+    listed = list(release.files.items())
+    read = Threads(progress).map("verify", partial(_read_shard, folder), listed)
+    files = dict(zip(release.files, read, strict=True))
+    problems = [
+        f"{path}: {each.detail}" for path, each in files.items() if isinstance(each, Reject)
+    ]
+    problems += _strays(folder, release)
+    clips = {path: facts for path, facts in files.items() if isinstance(facts, ClipFacts)}
+    items: list[Item] = []
+    if not any(isinstance(files[path], Reject) for path in files if path.endswith(".parquet")):
+        try:
+            problems += _check_rows(folder, release, items)
+            problems += _check_bundles(release, items, clips)
+            problems += _check_funnel(release, items, tables.read_rejections(folder))
+            problems += leaks(items, tables.read_provenance(folder), release.grouping)
+        except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
+            problems.append(f"the tables do not fit the release format: {error!r}")
+    return Verification(folder, not problems, len(items), len(clips), problems)
+
+
+def _read_shard(folder: Path, listed: list[tuple[str, str]]) -> list[ClipFacts | Reject | None]:
+    return [_read(folder, path, checksum) for path, checksum in listed]
+
+
+def _read(folder: Path, path: str, checksum: str) -> ClipFacts | Reject | None:
+    file = folder / path
+    if Path(path).is_absolute() or ".." in Path(path).parts:
+        return Reject("outside", "the path leaves the release")
+    if not file.is_file():
+        return Reject("missing", "the file is missing")
+    if sha256_of(file) != checksum:
+        return Reject("changed", "the file does not match its checksum")
+    try:
+        return read_back(file) if file.suffix == ".mp4" else None
+    except Reject as reject:
+        return reject
+
+
+def _strays(folder: Path, release: Release) -> Iterator[str]:
+    """Hidden files are let be: file managers and version control leave them everywhere."""
+    for file in sorted(folder.rglob("*")):
+        path = file.relative_to(folder)
+        hidden = any(part.startswith(".") for part in path.parts)
+        if not (hidden or file.is_dir() or path.as_posix() in release.files or path == Path(INDEX)):
+            yield f"{path}: the file is not listed in {INDEX}"
+
+
+def _check_rows(folder: Path, release: Release, items: list[Item]) -> Iterator[str]:
+    """Adds the items to `items`."""
+    for category, counts in release.counts.items():
+        for split, count in counts.items():
+            rows = read_rows(folder / (path := items_path(category, split)))
+            if len(rows) != count:
+                yield f"{path}: it has {len(rows)} items, and {INDEX} says {count}"
+            for row in rows:
+                items.append(item := tables.item_of(row))
+                if (item.category, item.split) != (category, split):
+                    yield f"{path}: {item.id} belongs to {item.category}, {item.split}"
+                if row["duration"] != round(item.draft.timeline.duration, 3):
+                    yield f"{path}: the duration of {item.id} is not that of its timeline"
+    repeated = (name for name, count in Counter(item.id for item in items).items() if count > 1)
+    yield from (f"two items have the id {name}" for name in repeated)
+
+
+def _check_bundles(
+    release: Release, items: Sequence[Item], clips: Mapping[str, ClipFacts]
+) -> Iterator[str]:
+    bundles: dict[str, list[Item]] = defaultdict(list)
+    for item in items:
+        bundles[item.bundle_id].append(item)
+    for name, bundle in bundles.items():
+        category = bundle[0].category
+        shown = [(clip, i.media[suffix]) for i in bundle for suffix, clip in i.draft.clips.items()]
+        try:
+            if unlisted := [path for _, path in shown if path not in release.files]:
+                raise Reject("missing_media", f"{unlisted[0]} is not listed in {INDEX}")
+            giveaways = release.methods[category].settings["refuse_giveaways"]
+            check_bundle(CATEGORIES.get(category), [i.draft for i in bundle], giveaways=giveaways)
+            check_clips({timeline: clips[path] for timeline, path in shown if path in clips})
+        except Reject as reject:
+            yield f"{category} bundle {name}: {reject.reason}: {reject.detail}"
+
+
+def _check_funnel(
+    release: Release, items: Sequence[Item], rejections: Sequence[Rejection]
+) -> Iterator[str]:
+    rejected = Counter((each.category, each.dataset, each.stage) for each in rejections)
+    bundles = {(item.category, item.dataset, item.bundle_id) for item in items}
+    released = Counter((category, dataset) for category, dataset, _ in bundles)
+    for tally in release.funnel:
+        listed = rejected[tally.category, tally.dataset, tally.stage]
+        kept = tally.kept
+        if tally.category and tally.stage == "render":
+            kept = released[tally.category, tally.dataset]
+        if (tally.entered, tally.kept) != (kept + listed, kept):
+            yield (
+                f"{tally.dataset} at {tally.stage} of {tally.category or 'sources'}: "
+                f"{tally.entered} went in, but {kept} were kept and {listed} rejected"
+            )

@@ -1,0 +1,109 @@
+"""Clips in the cache: rendered once, and read back before anything relies on them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeAlias
+
+from avforge.core.cache import Cache
+from avforge.core.errors import Reject
+from avforge.core.footage import MediaRef
+from avforge.core.hashing import digest
+from avforge.core.measurements import ClipFacts
+from avforge.core.profile import Profile
+from avforge.core.timeline import Timeline
+from avforge.core.workspace import Workspace
+from avforge.renderers import render
+from avforge.renderers.probe import Library
+from avforge.renderers.readback import read_back
+from avforge.tasks.intake import Intake
+from avforge.tasks.project import Project
+from avforge.tasks.scheduling import Scheduler
+
+Clips: TypeAlias = dict[Timeline, ClipFacts | Reject]
+
+# Bounds the scratch space of a job, and lets the clips of one long video use several workers.
+_CLIPS_PER_JOB = 32
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    timelines: tuple[Timeline, ...]
+    library: Library
+
+
+def clip_path(cache: Cache, timeline: Timeline, profile: Profile) -> Path:
+    return cache.path("clips", _key(timeline, profile), ".mp4")
+
+
+def cached_clip(cache: Cache, timeline: Timeline, profile: Profile) -> ClipFacts | Reject | None:
+    key = _key(timeline, profile)
+    facts = cache.get("clips", key, ClipFacts)
+    if isinstance(facts, ClipFacts):
+        path = cache.path("clips", key, ".mp4")
+        return facts if path.exists() and path.stat().st_size == facts.size else None
+    return facts
+
+
+def render_clips(
+    bundles: Iterable[Collection[Timeline]], project: Project, intake: Intake, scheduler: Scheduler
+) -> tuple[Clips, int]:
+    """Every clip of the bundles, and how many had to be rendered.
+
+    A bundle is rendered whole or not at all, since its clips may have to share their tracks.
+    """
+    workspace, profile = project.workspace, project.manifest.render
+    clips: Clips = {}
+    batches: dict[MediaRef, list[list[Timeline]]] = defaultdict(lambda: [[]])
+    for bundle in bundles:
+        cached = {timeline: cached_clip(workspace.cache, timeline, profile) for timeline in bundle}
+        if all(cached.values()):
+            clips.update((timeline, facts) for timeline, facts in cached.items() if facts)
+            continue
+        of_source = batches[next(iter(bundle)).lead]
+        if len(of_source[-1]) >= _CLIPS_PER_JOB:
+            of_source.append([])
+        of_source[-1] += bundle
+
+    jobs = [
+        _Job(tuple(batch), intake.library({ref for timeline in batch for ref in timeline.sources}))
+        for of_source in batches.values()
+        for batch in of_source
+    ]
+    rendered = scheduler.map("render", partial(_render_shard, workspace, profile), jobs)
+    for job in rendered:
+        clips.update(job)
+    return clips, sum(map(len, rendered))
+
+
+def _render_shard(workspace: Workspace, profile: Profile, jobs: list[_Job]) -> list[Clips]:
+    return [_render_job(workspace, profile, job) for job in jobs]
+
+
+def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
+    cache = workspace.cache
+    clips: Clips = {}
+    with TemporaryDirectory(dir=workspace.scratch) as folder:
+        files = render.render(job.timelines, job.library, profile, Path(folder))
+        # If the job dies half-way, no bundle may be left with both old and new clips.
+        for timeline in files:
+            cache.path("clips", _key(timeline, profile)).unlink(missing_ok=True)
+        for timeline, file in files.items():
+            try:
+                if isinstance(file, Reject):
+                    raise file
+                clips[timeline] = read_back(file)
+                path = clip_path(cache, timeline, profile)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(path)
+            except Reject as reject:
+                clips[timeline] = reject.with_traceback(None)
+            cache.put("clips", _key(timeline, profile), ClipFacts, clips[timeline])
+    return clips
+
+
+def _key(timeline: Timeline, profile: Profile) -> str:
+    return digest(timeline, profile, render.VERSION)

@@ -1,0 +1,60 @@
+"""Turns a candidate into its items, within one split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from avforge.categories import CATEGORIES
+from avforge.core.errors import Reject
+from avforge.core.footage import Video
+from avforge.core.hashing import digest
+from avforge.core.item import Bundle, Item, Rejection, Split, Stage
+from avforge.gates import check_bundle
+from avforge.tasks.recipes import AnyRecipe, Pool
+from avforge.tasks.refining import rejection_of
+from avforge.tasks.selection.roster import Entrant
+
+
+@dataclass(frozen=True, slots=True)
+class Composer:
+    recipe: AnyRecipe
+    split: Split
+    pool: Pool
+    videos: Mapping[str, Video]
+    _done: dict[str, Bundle | Rejection] = field(default_factory=dict)
+
+    def __call__(self, candidate: Entrant) -> Bundle | Rejection:
+        if candidate.id not in self._done:
+            self._done[candidate.id] = self._compose(candidate)
+        return self._done[candidate.id]
+
+    def _compose(self, candidate: Entrant) -> Bundle | Rejection:
+        recipe, source = self.recipe, candidate.video.source
+        stage: Stage = "compose"
+        try:
+            drafts = recipe.compose(candidate, self.pool)
+            stage = "gate"
+            if len(drafts) != recipe.mix.bundle_size:
+                raise Reject("schema", f"{len(drafts)} items, and not {recipe.mix.bundle_size}")
+            category = CATEGORIES.get(recipe.name)
+            check_bundle(category, drafts, giveaways=recipe.settings.refuse_giveaways)
+        except Reject as reject:
+            return rejection_of(recipe.name, candidate, stage, reject)
+        # A clip is bound by the terms of all that it borrows.
+        used = {ref.id for draft in drafts for ref in draft.sources}
+        terms = "; ".join(sorted({self.videos[source_id].source.license for source_id in used}))
+        return tuple(
+            Item(
+                id=digest(candidate.id, part),
+                category=recipe.name,
+                split=self.split,
+                group_id=candidate.video.group,
+                bundle_id=candidate.id,
+                dataset=source.dataset,
+                video_id=source.video_id,
+                origin_id=source.origin_id,
+                license=terms,
+                draft=draft,
+                trail=candidate.trail,
+            )
+            for part, draft in enumerate(drafts)
+        )

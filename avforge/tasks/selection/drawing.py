@@ -1,0 +1,111 @@
+"""Gives new groups their splits, so that every category comes near its sizes."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence, Set
+
+from avforge.core.hashing import seeded
+from avforge.core.item import SPLITS, Split
+from avforge.core.manifest import Splits
+from avforge.tasks.selection.ledger import Places
+from avforge.tasks.selection.roster import Entrant, Roster, evenly
+
+# With fewer, a small share may round to nothing. From here on it gets at least one.
+_GROUPS_FOR_ALL_SPLITS = 3
+
+
+def draw(
+    rosters: Sequence[Roster], places: Places, splits: Splits, seed: int, excused: Collection[str]
+) -> None:
+    """`excused` categories take whatever the others leave them."""
+    entered = {roster.name: {each.video.group for each in roster.candidates} for roster in rosters}
+    with_items = set[str]().union(*entered.values())
+    # A scarce category chooses first, while the groups that it needs are free.
+    choosing = sorted(
+        (roster for roster in rosters if roster.name not in excused),
+        key=lambda roster: len(entered[roster.name]),
+    )
+    has_counts = any(splits.count(split) for split in SPLITS)
+    for spare in (0.0, splits.reserve) if has_counts else (0.0,):
+        settled: set[str] = set()
+        for roster in choosing:
+            if any(places.split_of(group) is None for group in entered[roster.name]):
+                _recruit_for(roster, places, splits, spare, settled)
+            settled |= entered[roster.name]
+
+    shares = {split: size for split, size in splits.held_out.items() if isinstance(size, float)}
+    _scatter(with_items, shares if splits.held_out_share == 1 else {"train": 1}, places, seed)
+    # Videos that only lend follow the items that may borrow from them.
+    lenders = {stock.video.group for roster in rosters for stock in roster.stock}
+    sizes = Counter(split for group in with_items if (split := places.split_of(group)))
+    _scatter(lenders, sizes or {"train": 1}, places, seed)
+
+
+def _recruit_for(
+    roster: Roster, places: Places, splits: Splits, spare: float, settled: Set[str]
+) -> None:
+    by_dataset: dict[str, list[Entrant]] = defaultdict(list)
+    for candidate in roster.candidates:
+        by_dataset[candidate.video.source.dataset].append(candidate)
+    quotas = {split: _quotas(roster, split, splits, spare) for split in splits.held_out}
+
+    for dataset, members in sorted(by_dataset.items()):
+        wanted = {split: quota[dataset] for split, quota in quotas.items() if quota[dataset]}
+        # A share is of all candidates. A whole number is met only by those that are hard enough.
+        worth = {
+            split: Counter(
+                each.video.group
+                for each in members
+                if splits.count(split) is None or each.id not in roster.guessable
+            )
+            for split in wanted
+        }
+        have = {
+            split: sum(n for group, n in worth[split].items() if places.split_of(group) == split)
+            for split in wanted
+        }
+        free = evenly(each for each in members if places.split_of(each.video.group) is None)
+        # Taking a group that a settled category has items in would upset that one's share.
+        free.sort(key=lambda each: (each.id in roster.guessable, each.video.group in settled))
+        for candidate in free:
+            group = candidate.video.group
+            needy = [s for s in wanted if have[s] < wanted[s] and worth[s][group]]
+            if needy and places.split_of(group) is None:
+                # The splits take turns, so that rare strata reach both.
+                split = min(needy, key=lambda each: have[each] / wanted[each])
+                places.put(group, split)
+                have[split] += worth[split][group]
+
+
+def _quotas(roster: Roster, split: Split, splits: Splits, spare: float) -> Counter[str]:
+    """Candidates by dataset: equal for a whole number, and in proportion for a share."""
+    if (count := splits.count(split)) is not None:
+        hard = Counter(each.video.source.dataset for each in roster.hard)
+        part = count / max(1, sum(splits.count(each) or 0 for each in SPLITS))
+        room = {dataset: round(number * part) for dataset, number in hard.items()}
+        seats = int(count // roster.bundle_size * (1 + spare))
+        return _apportion(seats, dict.fromkeys(hard, 1), room)
+    share = splits.held_out[split]
+    sizes = Counter(each.video.source.dataset for each in roster.candidates)
+    groups = len({each.video.group for each in roster.candidates})
+    least = 1 if share and groups >= _GROUPS_FOR_ALL_SPLITS else 0
+    return _apportion(max(least, round(share * sizes.total())), sizes, sizes)
+
+
+def _apportion(seats: int, weights: Mapping[str, int], room: Mapping[str, int]) -> Counter[str]:
+    """Sainte-Laguë's method."""
+    claims = (
+        ((seat + 0.5) / weight, dataset)
+        for dataset, weight in weights.items()
+        for seat in range(min(seats, room[dataset]))
+    )
+    return Counter(dataset for _, dataset in heapq.nsmallest(seats, claims))
+
+
+def _scatter(groups: Set[str], weights: Mapping[Split, float], places: Places, seed: int) -> None:
+    options = [split for split in SPLITS if weights.get(split)]
+    odds = [weights[split] for split in options]
+    for group in groups:
+        if places.split_of(group) is None:
+            drawn = seeded(seed, group).choices(options, odds) if options[1:] else options
+            places.put(group, drawn[0])

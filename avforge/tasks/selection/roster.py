@@ -1,0 +1,82 @@
+"""A category's refined candidates, in the order in which they are taken."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from avforge.core.errors import Reject
+from avforge.core.hashing import digest
+from avforge.core.item import Rejection
+from avforge.tasks.project import Order
+from avforge.tasks.recipes import Candidate, Stock
+from avforge.tasks.refining import Refinement, rejection_of
+
+Entrant: TypeAlias = Candidate[Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Roster:
+    order: Order
+    candidates: Sequence[Entrant]
+    """Shuffled by the seed."""
+    guessable: Set[str]
+    stock: Sequence[Stock]
+    proposed: Counter[str]
+    rejections: Sequence[Rejection]
+
+    @property
+    def name(self) -> str:
+        return self.order.recipe.name
+
+    @property
+    def bundle_size(self) -> int:
+        return self.order.recipe.mix.bundle_size
+
+    @property
+    def hard(self) -> list[Entrant]:
+        """Those that validation and test may take."""
+        return [each for each in self.candidates if each.id not in self.guessable]
+
+
+def enrol(order: Order, refinement: Refinement) -> Roster:
+    recipe, cap = order.recipe, order.limits.per_video
+    # An id is a hash already, so multiplying it by the seed's is as good as a shuffle.
+    salt = int(digest(recipe.seed), 16) | 1
+    candidates = sorted(refinement.candidates, key=lambda c: int(c.id, 16) * salt % 2**96)
+    rejections = list(refinement.rejections)
+    if cap is not None:
+        by_video: dict[str, list[Entrant]] = defaultdict(list)
+        for candidate in candidates:
+            by_video[candidate.video.source.id].append(candidate)
+        keep = max(1, cap // recipe.mix.bundle_size)
+        over = {
+            candidate.id
+            for crowd in by_video.values()
+            if len(crowd) > keep
+            for candidate in _in_turn(crowd, lambda each: each.stratum)[keep:]
+        }
+        why = Reject("video_cap", f"caps.per_video allows {cap} items")
+        rejections += [
+            rejection_of(recipe.name, c, "select", why) for c in candidates if c.id in over
+        ]
+        candidates = [candidate for candidate in candidates if candidate.id not in over]
+    guessable = recipe.guessable(candidates)
+    return Roster(order, candidates, guessable, refinement.stock, refinement.proposed, rejections)
+
+
+def evenly(candidates: Iterable[Entrant]) -> list[Entrant]:
+    """Reordered so that any first few are spread over datasets, then strata, then videos."""
+    spread = _in_turn(candidates, lambda each: each.video.group)
+    spread = _in_turn(spread, lambda each: (each.video.source.dataset, each.stratum))
+    return _in_turn(spread, lambda each: each.video.source.dataset)
+
+
+def _in_turn(candidates: Iterable[Entrant], kind: Callable[[Entrant], Hashable]) -> list[Entrant]:
+    """The first of every kind, then the second of every kind, and so on."""
+    seen: dict[Hashable, int] = defaultdict(int)
+    turns: dict[int, list[Entrant]] = defaultdict(list)
+    for candidate in candidates:
+        turns[seen[key := kind(candidate)]].append(candidate)
+        seen[key] += 1
+    return [candidate for turn in turns.values() for candidate in turn]

@@ -1,0 +1,53 @@
+"""The `avforge` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from avforge import __version__
+from avforge.cli import building, inputs, releases
+from avforge.core.errors import AvforgeError, InputError, explaining_io
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    building.demo,
+    inputs.init,
+    inputs.sources,
+    building.plan,
+    inputs.fetch,
+    building.build,
+    releases.verify,
+    building.ui,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"avforge {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Build benchmarks of temporal reasoning over video and audio."""
+
+
+def main() -> None:
+    try:
+        with explaining_io():
+            app(prog_name="avforge")
+    except AvforgeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

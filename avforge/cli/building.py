@@ -1,0 +1,108 @@
+"""Commands that make a release, forecast one, or watch one being made."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from avforge.cli.arguments import AsJson, ManifestFile
+from avforge.cli.output import progress_bars, show_json, show_outcome
+
+
+def build(
+    manifest: ManifestFile,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="CATEGORY", help="Rebuild this category, and carry the others over."),
+    ] = None,
+    accept_lost_media: Annotated[
+        bool,
+        typer.Option(
+            "--accept-lost-media", help="Go on without videos that an earlier build could read."
+        ),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the next release."""
+    from avforge.flows.launch import run_build
+
+    with progress_bars() as watch:
+        built = run_build(manifest, only=only, accept_lost_media=accept_lost_media, progress=watch)
+    if as_json:
+        show_json(built)
+        return
+    show_outcome(built.counts, built.rejected, built.skipped)
+    state = "Published" if built.new else "Nothing has changed since"
+    print(f"\nRendered {built.rendered:,} clips. {state} {built.release}")
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("avforge-demo"),
+    as_json: AsJson = False,
+) -> None:
+    """Draw a few small videos, and build a release from them."""
+    from avforge.demo import lay_out_demo
+
+    with progress_bars() as watch:
+        manifest = lay_out_demo(folder, watch)
+    build(manifest, as_json=as_json)
+    if not as_json:
+        latest = folder / "work" / "releases" / "latest"
+        print(f"\nThe questions are in {latest / 'data'}, and their clips in {latest / 'media'}.")
+        print(f"Check the release:  avforge verify {shlex.quote(str(latest))}")
+        print("See the run:        avforge ui")
+        print(f"Edit and rebuild:   avforge build {shlex.quote(str(manifest))}")
+
+
+def plan(
+    manifest: ManifestFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="F.parquet", help="Write the planned items here.")
+    ] = None,
+    needed: Annotated[
+        Path | None,
+        typer.Option(metavar="F.txt", help="List the missing videos here, for `fetch --only`."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a build would give, before any video is downloaded."""
+    from avforge.tasks import planning
+    from avforge.tasks.project import load_project
+
+    project = load_project(manifest)
+    with progress_bars() as watch:
+        forecast = planning.plan(project, out=out, progress=watch)
+    if needed:
+        needed.write_text("".join(f"{each}\n" for each in forecast.videos_needed), encoding="utf-8")
+    if as_json:
+        show_json(forecast)
+        return
+    show_outcome(forecast.counts, forecast.rejected, forecast.skipped)
+    for shortfall in forecast.shortfalls.values():
+        print(f"A build would stop: {shortfall}")
+    print(
+        f"\n{forecast.clips:,} clips ({forecast.hours:,} h, about {forecast.disk_gb:,} GB), "
+        f"{forecast.renders:,} to render, {forecast.model_calls:,} model calls."
+    )
+    if missing := forecast.videos_needed:
+        listing = f"They are listed in {needed}." if needed else "--needed F.txt lists them all."
+        print(f"{len(missing):,} videos are still needed, such as {missing[0]}. {listing}")
+    print("Videos that no build has measured are taken to be usable, so a build may keep fewer.")
+
+
+def ui(port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any.")] = 4200) -> None:
+    """Show past and running builds in the Prefect UI."""
+    from avforge.flows.launch import users_server
+    from avforge.flows.server import own_server
+
+    if given := users_server():
+        print(f"Builds report to your own Prefect server. Its UI is at {given[1]}")
+        return
+    with own_server(port=port, ui=True) as server:
+        server.await_ready()
+        try:
+            print(f"The Prefect UI is at {server.url}/runs (Ctrl-C stops it)", flush=True)
+            raise server.failure()
+        except KeyboardInterrupt:
+            return

@@ -1,0 +1,118 @@
+"""Commands that find, read and download sources."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from avforge.cli.arguments import AsJson, ManifestFile
+from avforge.cli.output import progress_bars, show_json, show_table
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the downloads are.")],
+    out: Annotated[Path, typer.Option(metavar="F.yaml")] = Path("avforge.yaml"),
+    as_json: AsJson = False,
+) -> None:
+    """Find the datasets under a folder, and write a manifest."""
+    from avforge.tasks.init import write_manifest
+
+    written = write_manifest(folder, out)
+    if as_json:
+        show_json(written)
+        return
+    found = written.findings.found
+    show_table(
+        ("source", "videos", "with media"),
+        ((each.entry.title, each.videos, each.with_media) for each in found),
+    )
+    for skipped in written.findings.skipped:
+        print(f"Left out {skipped.path}: {skipped.reason}")
+    print(f"\nWrote {written.file}. `avforge plan` shows what it would give.")
+
+
+def sources(
+    manifest: ManifestFile,
+    out: Annotated[
+        Path | None, typer.Option(metavar="F.parquet", help="Write every annotation here.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read the annotations, and count bad rows and missing media."""
+    from avforge.tasks.project import load_project
+    from avforge.tasks.sources import convert_all, refuse_empty, summarise, write_annotations
+
+    conversions = convert_all(load_project(manifest))
+    summaries = [summarise(*each) for each in conversions.items()]
+    if out:
+        write_annotations(conversions, out)
+    if as_json:
+        show_json({"sources": summaries})
+    else:
+        counted = "videos", "missing_media", "rows", "events", "steps", "questions"
+        show_table(
+            ("source", *(name.replace("_", " ") for name in counted), "bad rows"),
+            (
+                (
+                    each.dataset,
+                    *(getattr(each, key) for key in counted),
+                    sum(each.bad_rows.values()),
+                )
+                for each in summaries
+            ),
+        )
+        for each in summaries:
+            for reason, count in each.bad_rows.items():
+                print(f"{each.dataset}: {count:,} {reason}, such as {each.examples[reason]}")
+    refuse_empty(conversions)
+
+
+def fetch(
+    manifest: ManifestFile,
+    only: Annotated[
+        typer.FileText | None,
+        typer.Option(
+            metavar="F.txt",
+            encoding="utf-8-sig",
+            help="Only the videos that `plan --needed` listed.",
+        ),
+    ] = None,
+    retry_dead: Annotated[
+        bool, typer.Option("--retry-dead", help="Also try videos that were found to be gone.")
+    ] = False,
+    cookies: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A cookies.txt for yt-dlp.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Download the missing web-hosted videos."""
+    from avforge.tasks import fetch as fetching
+    from avforge.tasks.project import load_project
+
+    project = load_project(manifest)
+    with progress_bars() as watch:
+        report = fetching.fetch(
+            project.manifest,
+            where=str(manifest),
+            only={line.strip() for line in only} if only else None,
+            retry_dead=retry_dead,
+            cookies=cookies,
+            progress=lambda _, done, total: watch("fetch", done, total),
+        )
+    failed = [each for each in report.outcomes if each.status == "failed"]
+    if as_json:
+        show_json(report)
+    else:
+        for each in failed:
+            print(f"Failed {each.source_id}: {each.detail}")
+        for refusal in report.refusals:
+            print(f"Refused {refusal.videos:,} videos of {refusal.dataset}: {refusal.reason}")
+        counts = {"present": report.present} | {
+            "fetched": report.count("fetched"),
+            "dead": report.count("dead"),
+            "failed": len(failed),
+        }
+        print(", ".join(f"{count:,} {status}" for status, count in counts.items()))
+        if counts["dead"]:
+            print(f"The dead ones are listed in {fetching.dead_list(project.manifest)}")
+    raise typer.Exit(1 if failed or report.refusals else 0)

@@ -1,0 +1,85 @@
+"""Runs a flow from a terminal or a script: on the user's Prefect server, or else on our own."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from avforge.core.errors import BuildError
+from avforge.flows.server import own_server
+from avforge.tasks.project import load_project
+from avforge.tasks.scheduling import Progress, unwatched
+
+if TYPE_CHECKING:
+    from avforge.tasks.building import Built
+
+# The log is in the UI, and the caller shows the cause of a failure.
+os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
+def run_build(
+    manifest: Path,
+    *,
+    only: str | None = None,
+    accept_lost_media: bool = False,
+    progress: Progress = unwatched,
+) -> "Built":
+    # A wrong manifest is refused before any server starts.
+    project = load_project(manifest)
+    category = only and project.chosen(only)
+    progress("start Prefect", 0, 1)
+    with connected():
+        from avforge.flows.release import build_release, rebuild_category
+        from avforge.flows.scheduler import WATCHER
+
+        progress("start Prefect", 1, 1)
+        token = WATCHER.set(progress)
+        try:
+            if category:
+                return rebuild_category(manifest.absolute(), category, accept_lost_media)
+            return build_release(manifest.absolute(), accept_lost_media)
+        finally:
+            WATCHER.reset(token)
+
+
+def users_server() -> tuple[str, str] | None:
+    """The API and the UI that `PREFECT_API_URL` or the Prefect profile names."""
+    from prefect.settings import get_current_settings
+
+    settings = get_current_settings()
+    return (settings.api.url, settings.ui_url or settings.api.url) if settings.api.url else None
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    if given := users_server():
+        _refuse_unreachable(given[0])
+        yield
+        return
+    with own_server() as server:
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        import avforge.flows.release  # noqa: F401  (seconds of imports, while the server starts)
+
+        server.await_ready()
+        with temporary_settings({PREFECT_API_URL: f"{server.url}/api"}):
+            try:
+                yield
+            finally:
+                # Left to the exit of the process, these would find the server gone.
+                EventsWorker.drain_all()
+                APILogWorker.drain_all()
+
+
+def _refuse_unreachable(url: str) -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise BuildError(
+                f"the Prefect server at {url} does not answer ({error}). Start it, or unset "
+                "PREFECT_API_URL to let the build start its own."
+            )

@@ -1,0 +1,42 @@
+"""The flows that write a release."""
+
+from pathlib import Path
+
+from prefect import flow, get_run_logger
+
+from avforge.core.errors import explaining_io
+from avforge.core.item import SPLITS
+from avforge.flows.scheduler import PrefectScheduler
+from avforge.tasks.building import Built, build
+from avforge.tasks.project import load_project
+
+
+@flow(name="build release", flow_run_name="build {manifest.name}", persist_result=False)
+def build_release(manifest: Path, accept_lost_media: bool = False) -> Built:
+    """Build every category of a manifest, and publish the result if anything changed."""
+    return _build(manifest, None, accept_lost_media)
+
+
+@flow(name="rebuild category", flow_run_name="{category} of {manifest.name}", persist_result=False)
+def rebuild_category(manifest: Path, category: str, accept_lost_media: bool = False) -> Built:
+    """Build one category, and carry the others over from the newest release."""
+    return _build(manifest, category, accept_lost_media)
+
+
+def _build(manifest: Path, only: str | None, accept_lost: bool) -> Built:
+    project = load_project(manifest)
+    scheduler = PrefectScheduler(project)
+    try:
+        with explaining_io(), project.workspace.claimed():
+            built = build(project, scheduler, only=only, accept_lost=accept_lost)
+    finally:
+        scheduler.await_records()
+    scheduler.report(
+        "items",
+        [
+            {"category": name} | {s: row.get(s, 0) for s in SPLITS}
+            for name, row in built.counts.items()
+        ],
+    )
+    get_run_logger().info("%s %s", "Published" if built.new else "No change since", built.release)
+    return built

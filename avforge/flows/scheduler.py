@@ -1,0 +1,127 @@
+"""Runs a build's stages as subflows, and its shards as tasks."""
+
+import pickle
+import re
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from prefect import flow, get_client, task
+from prefect.artifacts import (
+    create_progress_artifact,
+    create_table_artifact,
+    update_progress_artifact,
+)
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
+from prefect.futures import PrefectFuture
+from prefect.task_runners import ProcessPoolTaskRunner, ThreadPoolTaskRunner
+
+from avforge.core.errors import Outage, explaining_io
+from avforge.tasks.project import Project
+from avforge.tasks.scheduling import Progress, shards, unwatched
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+WATCHER: ContextVar[Progress] = ContextVar("watcher", default=unwatched)
+"""A flow's parameters must be JSON, so a terminal's progress bar gets in this way."""
+
+_PAGE = 200  # the most that the API returns at once
+_RECORDING_LIMIT_S = 30.0
+
+
+def _is_outage(task: Any, run: Any, state: Any) -> bool:
+    return isinstance(state.result(raise_on_failure=False), Outage)
+
+
+@task(
+    task_run_name="{title}",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=2,
+    retry_delay_seconds=[1, 4],
+    retry_condition_fn=_is_outage,
+)
+def run_shard(title: str, job: Path, out: Path) -> None:
+    """Prefect walks and stores what a task is given, so it is given paths."""
+    with explaining_io():
+        work, units = pickle.loads(job.read_bytes())
+        out.write_bytes(pickle.dumps(work(units)))
+
+
+@dataclass(frozen=True, slots=True)
+class PrefectScheduler:
+    project: Project
+    _task_runs: list[uuid.UUID] = field(default_factory=list)
+
+    def stage(self, name: str, work: Callable[[], R]) -> R:
+        results: list[R] = []
+        pool: Any = (
+            ProcessPoolTaskRunner if self.project.manifest.run.processes else ThreadPoolTaskRunner
+        )
+
+        # Prefect would walk a returned value too, so the result leaves by the side door.
+        @flow(name=name, flow_run_name=name, task_runner=pool(max_workers=self.project.workers))
+        def run_stage() -> None:
+            with explaining_io():
+                results.append(work())
+
+        run_stage()
+        return results[0]
+
+    def map(self, name: str, work: Callable[[list[T]], list[R]], units: Sequence[T]) -> list[R]:
+        if not units:
+            return []
+        parts, watch = shards(units, self.project.workers), WATCHER.get()
+        waiting = list(enumerate(parts))[::-1]
+        running: dict[uuid.UUID, tuple[int, Path]] = {}
+        finished: SimpleQueue[PrefectFuture[None]] = SimpleQueue()
+        results: dict[int, list[R]] = {}
+        bar: Any = create_progress_artifact(0, description=name)
+        watch(name, done := 0, len(units))
+        while waiting or running:
+            # Only a few are handed over at a time, so that a failure or Ctrl-C ends the rest.
+            while waiting and len(running) <= self.project.workers:
+                index, part = waiting.pop()
+                job = self.project.workspace.scratch / f"{uuid.uuid4().hex}.job"
+                job.write_bytes(pickle.dumps((work, part)))
+                title = f"{name} {index + 1} of {len(parts)}"
+                future = run_shard.with_options(name=name).submit(
+                    title, job, job.with_suffix(".out")
+                )
+                self._task_runs.append(future.task_run_id)
+                running[future.task_run_id] = index, job
+                future.add_done_callback(finished.put)
+            future = finished.get()
+            index, job = running.pop(future.task_run_id)
+            future.result()
+            results[index] = pickle.loads(job.with_suffix(".out").read_bytes())
+            job.unlink()
+            job.with_suffix(".out").unlink()
+            watch(name, done := done + len(parts[index]), len(units))
+            update_progress_artifact(bar, 100 * done / len(units))
+        return [result for index in range(len(parts)) for result in results[index]]
+
+    def report(self, name: str, rows: Sequence[Mapping[str, object]]) -> None:
+        if rows:
+            key = re.sub("[^a-z0-9]+", "-", name.lower())
+            create_table_artifact([dict(row) for row in rows], key=key, description=name)
+
+    def await_records(self) -> None:
+        """Task states reach the database as events, some time after their tasks end."""
+        deadline = time.monotonic() + _RECORDING_LIMIT_S
+        unrecorded = self._task_runs
+        with get_client(sync_client=True) as client:
+            while unrecorded and time.monotonic() < deadline:
+                among = TaskRunFilter(id=TaskRunFilterId(any_=unrecorded[:_PAGE]))
+                runs = client.read_task_runs(task_run_filter=among)
+                ended = {run.id for run in runs if run.state and run.state.is_final()}
+                unrecorded = [each for each in unrecorded if each not in ended]
+                if not ended:
+                    time.sleep(0.1)

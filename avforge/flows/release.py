@@ -26,11 +26,8 @@ def rebuild_category(manifest: Path, category: str, accept_lost_media: bool = Fa
 def _build(manifest: Path, only: str | None, accept_lost: bool) -> Built:
     project = load_project(manifest)
     scheduler = PrefectScheduler(project)
-    try:
-        with explaining_io(), project.workspace.claimed():
-            built = build(project, scheduler, only=only, accept_lost=accept_lost)
-    finally:
-        scheduler.await_records()
+    with explaining_io(), project.workspace.claimed():
+        built = build(project, scheduler, only=only, accept_lost=accept_lost)
     scheduler.report(
         "items",
         [

@@ -72,7 +72,10 @@ class PrefectScheduler:
             with explaining_io():
                 results.append(work())
 
-        run_stage()
+        try:
+            run_stage()
+        finally:
+            self._await_records()
         return results[0]
 
     def map(self, name: str, work: Callable[[list[T]], list[R]], units: Sequence[T]) -> list[R]:
@@ -113,10 +116,15 @@ class PrefectScheduler:
             key = re.sub("[^a-z0-9]+", "-", name.lower())
             create_table_artifact([dict(row) for row in rows], key=key, description=name)
 
-    def await_records(self) -> None:
-        """Task states reach the database as events, some time after their tasks end."""
+    def _await_records(self) -> None:
+        """Task states reach the database as events, some time after their tasks end.
+
+        Waiting keeps them from being lost at exit. It also keeps them from locking SQLite
+        against the next subflow, which Prefect would then retry only after two seconds.
+        """
         deadline = time.monotonic() + _RECORDING_LIMIT_S
-        unrecorded = self._task_runs
+        unrecorded = self._task_runs.copy()
+        self._task_runs.clear()
         with get_client(sync_client=True) as client:
             while unrecorded and time.monotonic() < deadline:
                 among = TaskRunFilter(id=TaskRunFilterId(any_=unrecorded[:_PAGE]))
@@ -124,4 +132,4 @@ class PrefectScheduler:
                 ended = {run.id for run in runs if run.state and run.state.is_final()}
                 unrecorded = [each for each in unrecorded if each not in ended]
                 if not ended:
-                    time.sleep(0.1)
+                    time.sleep(0.05)

@@ -1,5 +1,6 @@
 """ffmpeg command lines. No other module imports ffmpeg-python, which is dormant."""
 
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -80,20 +81,28 @@ def decode_sound(file: MediaFile, index: int, rate: int, channels: int, out: Pat
     return ["-copyts", "-max_error_rate", "0.01", *output.get_args()]
 
 
-def encode_sound(pcm: Path, profile: Profile, out: Path) -> list[str]:
-    sound = ffmpeg.input(_url(pcm), format="s16le", ar=SAMPLE_RATE, ac=2)
+def encode_sounds(pcm_by_track: Mapping[Path, Path], profile: Profile) -> list[str]:
     # Noise substitution would swap real sound for a lookalike.
     options = {"acodec": "aac", "aac_coder": "fast", "aac_pns": 0, **_ANONYMOUS}
-    output = sound.output(
-        _url(out), format="mp4", audio_bitrate=f"{profile.audio_kbps}k", **options
+    return _together(
+        ffmpeg.input(_url(pcm), format="s16le", ar=SAMPLE_RATE, ac=2).output(
+            _url(track), format="mp4", audio_bitrate=f"{profile.audio_kbps}k", **options
+        )
+        for track, pcm in pcm_by_track.items()
     )
-    return list(output.get_args())
 
 
-def mux(picture: Path, sound: Path, out: Path) -> list[str]:
-    tracks = ffmpeg.input(_url(picture)).video, ffmpeg.input(_url(sound)).audio
+def mux(tracks_by_clip: Mapping[Path, tuple[Path, Path]]) -> list[str]:
     options = {"format": "mp4", "c": "copy", "movflags": "+faststart", **_ANONYMOUS}
-    return list(ffmpeg.output(*tracks, _url(out), **options).get_args())
+    return _together(
+        ffmpeg.output(
+            ffmpeg.input(_url(picture)).video,
+            ffmpeg.input(_url(sound)).audio,
+            _url(clip),
+            **options,
+        )
+        for clip, (picture, sound) in tracks_by_clip.items()
+    )
 
 
 def encode_raw(
@@ -142,6 +151,11 @@ def _fill(frames: Any, file: MediaFile, width: int, height: int) -> Any:
         .filter("crop", width, height)
         .filter("setsar", 1)
     )
+
+
+def _together(outputs: Iterable[Any]) -> list[str]:
+    """Starting ffmpeg takes longer than a short clip's sound or muxing does."""
+    return list(ffmpeg.merge_outputs(*outputs).get_args())
 
 
 def _url(path: Path) -> str:

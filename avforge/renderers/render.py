@@ -31,13 +31,18 @@ def render(
     """
     tracks = _Tracks(library, profile, folder)
     clips: dict[Timeline, Path | Reject] = {}
+    parts: dict[Path, tuple[Path, Path]] = {}
     for timeline in dict.fromkeys(timelines):
         clip = folder / f"{digest(timeline)}.mp4"
         try:
-            _run(commands.mux(tracks.picture(timeline), tracks.sound(timeline), clip), timeline)
+            parts[clip] = tracks.picture(timeline), tracks.sound(timeline)
             clips[timeline] = clip
         except Reject as reject:
             clips[timeline] = reject
+    if parts:
+        about, seconds = _named(clips), sum(timeline.duration for timeline in clips)
+        run_ffmpeg(commands.encode_sounds(tracks.joined, profile), about=about, media_s=seconds)
+        run_ffmpeg(commands.mux(parts), about=about, media_s=seconds)
     return clips
 
 
@@ -48,6 +53,8 @@ class _Tracks:
         self._folder = folder
         self._encoded: set[Path] = set()
         self._decoded: dict[MediaRef, NDArray[np.int16]] = {}
+        self.joined: dict[Path, Path] = {}
+        """The samples of each sound track, which is yet to be encoded."""
 
     def picture(self, timeline: Timeline) -> Path:
         track = self._folder / f"{digest(timeline.lead, timeline.rate, timeline.picture)}.picture"
@@ -59,21 +66,19 @@ class _Tracks:
                 if not self._library[piece.source].footage.streams.indexed
             )
             arguments = commands.encode_picture(timeline, self._library, self._profile, track)
-            _run(arguments, timeline, skipped)
+            run_ffmpeg(arguments, about=_named([timeline]), media_s=timeline.duration + skipped)
             self._encoded.add(track)
         return track
 
     def sound(self, timeline: Timeline) -> Path:
         track = self._folder / f"{digest(timeline.sound)}.sound"
-        if track not in self._encoded:
+        if track not in self.joined:
             # Joining encoded pieces would add each one's priming as real delay.
-            joined = track.with_suffix(".pcm")
-            with joined.open("wb") as file:
+            samples = track.with_suffix(".pcm")
+            with samples.open("wb") as file:
                 for piece in timeline.sound:
                     file.write(excerpt(self._pcm(piece.source), piece.start, piece.length).data)
-            _run(commands.encode_sound(joined, self._profile, track), timeline)
-            joined.unlink()
-            self._encoded.add(track)
+            self.joined[track] = samples
         return track
 
     def _pcm(self, source: MediaRef) -> NDArray[np.int16]:
@@ -84,6 +89,5 @@ class _Tracks:
         return self._decoded[source]
 
 
-def _run(arguments: list[str], timeline: Timeline, skipped_s: float = 0.0) -> None:
-    about = ", ".join(sorted(source.id for source in timeline.sources))
-    run_ffmpeg(arguments, about=about, media_s=timeline.duration + skipped_s)
+def _named(timelines: Iterable[Timeline]) -> str:
+    return ", ".join(sorted({source.id for timeline in timelines for source in timeline.sources}))

@@ -7,7 +7,7 @@ from avforge.core.errors import Reject
 from avforge.core.measurements import ClipFacts
 from avforge.core.timeline import Timeline
 
-# AAC codes whole blocks. The file's duration excludes the padding, but a decoder returns it.
+# AAC codes whole blocks. The file's duration excludes the padding, but some decoders return it.
 _AAC_BLOCK = 1024
 _MUXER_TAGS = {
     "compatible_brands",

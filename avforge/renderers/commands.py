@@ -16,6 +16,8 @@ from avforge.renderers.probe import Library, MediaFile
 _ENCODER_THREADS = 2
 _SEEK_MARGIN: Seconds = 0.25
 _ANONYMOUS = {"map_metadata": -1, "map_chapters": -1, "fflags": "+bitexact", "flags": "+bitexact"}
+# Lengths are stored in the movie's time scale, and its default of 1,000 would round the sound's.
+_MP4 = {"format": "mp4", "movie_timescale": SAMPLE_RATE, **_ANONYMOUS}
 # Source timestamps are kept as they are, and damage ends the run instead of being concealed.
 _EXACT_DECODING = ["-copyts", "-xerror", "-filter_complex_threads", "1"]
 
@@ -83,17 +85,17 @@ def decode_sound(file: MediaFile, index: int, rate: int, channels: int, out: Pat
 
 def encode_sounds(pcm_by_track: Mapping[Path, Path], profile: Profile) -> list[str]:
     # Noise substitution would swap real sound for a lookalike.
-    options = {"acodec": "aac", "aac_coder": "fast", "aac_pns": 0, **_ANONYMOUS}
+    options = {"acodec": "aac", "aac_coder": "fast", "aac_pns": 0, **_MP4}
     return _together(
         ffmpeg.input(_url(pcm), format="s16le", ar=SAMPLE_RATE, ac=2).output(
-            _url(track), format="mp4", audio_bitrate=f"{profile.audio_kbps}k", **options
+            _url(track), audio_bitrate=f"{profile.audio_kbps}k", **options
         )
         for track, pcm in pcm_by_track.items()
     )
 
 
 def mux(tracks_by_clip: Mapping[Path, tuple[Path, Path]]) -> list[str]:
-    options = {"format": "mp4", "c": "copy", "movflags": "+faststart", **_ANONYMOUS}
+    options = {"c": "copy", "movflags": "+faststart", **_MP4}
     return _together(
         ffmpeg.output(
             ffmpeg.input(_url(picture)).video,

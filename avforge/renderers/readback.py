@@ -42,14 +42,14 @@ def read_back(path: Path) -> ClipFacts:
                 stream.codec_context.name if stream.codec_context else str(stream.type)
                 for stream in container.streams
             ),
-            width=video.width,
-            height=video.height,
+            width=video.codec_context.width,
+            height=video.codec_context.height,
             rotation=rotation,
             rate=rate,
             packets=packets,
             frames=len(shown),
             off_grid_frames=sum(time * rate != index for index, time in enumerate(shown)),
-            sample_rate=audio.sample_rate,
+            sample_rate=audio.codec_context.sample_rate,
             first_sample=heard[0][0] if heard else 0,
             samples=sum(samples for _, samples in heard),
             tags=tuple(sorted({name for metadata in tagged for name in metadata})),

@@ -60,18 +60,33 @@ def connected() -> Iterator[None]:
     with own_server() as server:
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
-        from prefect.settings import PREFECT_API_URL, temporary_settings
 
         import avforge.flows.release  # noqa: F401  (seconds of imports, while the server starts)
 
         server.await_ready()
-        with temporary_settings({PREFECT_API_URL: f"{server.url}/api"}):
+        with _pointed_at(f"{server.url}/api"):
             try:
                 yield
             finally:
                 # Left to the exit of the process, these would find the server gone.
                 EventsWorker.drain_all()
                 APILogWorker.drain_all()
+
+
+@contextmanager
+def _pointed_at(url: str) -> Iterator[None]:
+    from prefect import context
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    # The thread that relays the events of worker processes sees only the global settings.
+    # With no URL there, it would start a temporary server and leave it running.
+    outside = context.GLOBAL_SETTINGS_CONTEXT
+    with temporary_settings({PREFECT_API_URL: url}):
+        context.GLOBAL_SETTINGS_CONTEXT = context.get_settings_context()
+        try:
+            yield
+        finally:
+            context.GLOBAL_SETTINGS_CONTEXT = outside
 
 
 def _refuse_unreachable(url: str) -> None:

@@ -1,40 +1,30 @@
-"""Class and step labels, compared whatever their spelling."""
+"""Class and step labels, compared and worded whatever their spelling."""
 
 import re
-from functools import lru_cache
+import unicodedata
+from collections.abc import Iterable
+from functools import cache, lru_cache
 
-_EMPTY_WORDS = {"a", "an", "and", "by", "in", "of", "on", "people", "playing", "the", "to", "with"}
-# Datasets name one sound differently, and some name it more finely than others.
-_FAMILIES = {
-    "dog": "dog bark howl puppy",
-    "cat": "cat meow purr",
-    "bird": "bird chirp crow chicken rooster goose turkey woodpecker mynah",
-    "livestock": "goat sheep bleat cattle cow bull",
-    "voice": "speech speak talk shout whisper babbling sing choir vocal boxing",
-    "laugh": "laugh laughter sniggering giggle",
-    "cry": "cry sobbing baby infant",
-    "crowd": "crowd cheer clap clapping applause booing battle",
-    "engine": "engine car auto racing truck bus motorcycle motorboat vehicle driving skidding",
-    "aircraft": "aircraft airplane helicopter missile",
-    "alarm": "siren alarm horn honking",
-    "machine": "chainsaw mower mowing blender vacuum dryer shaver",
-    "plucked": "guitar banjo mandolin ukulele sitar zither harp",
-    "bowed": "violin fiddle cello erhu orchestra",
-    "wind": "flute clarinet saxophone bassoon trumpet cornet trombone shofar orchestra",
-    "keys": "piano synthesizer organ accordion harmonica",
-    "drum": "drum cymbal tabla",
-    "water": "water ocean sea waves rain burbling sailing flush fluid",
-    "blast": "fireworks explosion thunder gun",
-}
+from avforge.core.vocabulary import COMMON_NOUNS_ONLY, FAMILIES, HEAD_NOUNS, OWN_PHRASES, PHRASES
+
+_EMPTY_WORDS = {"a", "an", "and", "by", "in", "of", "on", "or", "the", "to", "with"}
+_EMPTY_WORDS |= {"being", "people", "playing", "something"}
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_PUNCTUATION = r"!\"&'()*,\-./:;?@\[\\\]_`{|}~¡«·»¿\u200b-\u2027\u3001-\u3003\u3008-\u3011"
+# Signs and vowel marks stay, since `C#` is not `C`, nor `-5` `5`. A hyphen that joins words goes.
+_WORD = re.compile(
+    rf"[{_UNSPACED}]|(?:(?<!\w)-(?=\d))?[^\s{_PUNCTUATION}{_UNSPACED}]+(?:-(?![\w-]))?"
+)
 
 
 @lru_cache(maxsize=65_536)
 def words(label: str) -> tuple[str, ...]:
     """Lower-case words. Each Chinese or Japanese character counts as one."""
-    unspaced = "\u3040-\u30ff\u3400-\u9fff"
-    return tuple(re.findall(rf"[{unspaced}]|[^\W_{unspaced}]+", label.casefold()))
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", label).casefold()))
 
 
+@lru_cache(maxsize=65_536)
 def canonical(label: str) -> str:
     return " ".join(words(label)) or label
 
@@ -44,9 +34,41 @@ def contains(text: str, label: str) -> bool:
     return f" {canonical(label)} " in f" {canonical(text)} "
 
 
-def spoken(label: str) -> str:
-    """The label as a question shows it."""
-    return " ".join(label.replace("_", " ").split())
+@lru_cache(maxsize=65_536)
+def spoken(label: str, dataset: str = "") -> str:
+    """The label as a question shows it. One that is not known keeps all its words.
+
+    `dataset` is the name of the converter that read it.
+    """
+    key = canonical(label)
+    if known := OWN_PHRASES.get((dataset, key)) or PHRASES.get(key):
+        return known
+    head, *modifiers = label.strip().split(":")
+    if head in HEAD_NOUNS and all(word.isalpha() for word in modifiers):
+        return " ".join([*modifiers, head])
+    if dataset == "r_avst":
+        # Some of its objects come from a numbered list, and some from the start of a sentence.
+        label = re.sub(r"^\d\. ", "", label)
+        label = re.sub(r"^(An?|The) ", lambda article: article[0].lower(), label)
+    return _tidied(label.lower() if dataset in COMMON_NOUNS_ONLY else label)
+
+
+def phrases(labels: Iterable[str], dataset: str = "") -> dict[str, str]:
+    """How each label of one video is spoken. Two classes never get the same phrase."""
+    said = {label: spoken(label, dataset) for label in labels}
+    classes: dict[str, str] = {}
+    for label, phrase in said.items():
+        if classes.setdefault(canonical(phrase), canonical(label)) != canonical(label):
+            return {label: _tidied(label) for label in said}
+    return said
+
+
+def _tidied(label: str) -> str:
+    """The same words in the same order, without the marks of a file format or a sentence."""
+    text = " ".join(label.replace("_", " ").split())
+    text = re.sub(r"(?<=\w\w)[.\u3002]$", "", text)
+    text = re.sub(r"^([^:()]*[^\W\d]) ?: ?([^\W\d][^:()]*)$", r"\1 (\2)", text)
+    return text or label
 
 
 def related(one: str, other: str) -> bool:
@@ -57,9 +79,16 @@ def related(one: str, other: str) -> bool:
 @lru_cache(maxsize=65_536)
 def _stems(label: str) -> frozenset[str]:
     stems = {_stem(word) for word in words(label) if word not in _EMPTY_WORDS}
-    kin = {name for name, family in _FAMILIES.items() if stems & {*map(_stem, family.split())}}
-    return frozenset({canonical(label)} | stems | {f"family:{name}" for name in kin})
+    kin = {f"family:{name}" for name, family in _families() if not family.isdisjoint(stems)}
+    return frozenset({canonical(label)} | stems | kin)
+
+
+@cache
+def _families() -> list[tuple[str, set[str]]]:
+    return [(name, {*map(_stem, family.split())}) for name, family in FAMILIES.items()]
 
 
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(ing|ed|es|e|s)$", "", word)
+    """`drop`, `drops` and `dropping` have one stem, as have `glass` and `glasses`."""
+    stem = re.sub(r"(?<=\w{3})(ing|ed|es|e|(?<!s)s)$", "", word)
+    return re.sub(r"(?<=\w{2})([a-z])\1$", r"\1", stem)

@@ -3,15 +3,18 @@
 from typing import Any
 
 from avforge.categories.category import Category
+from avforge.categories.chain import CHAIN
+from avforge.categories.conditioned import CONDITIONED
 from avforge.categories.next_step import NEXT_STEP
 from avforge.categories.onset import ONSET
+from avforge.categories.span import SPAN
 from avforge.categories.sync import SYNC
 from avforge.core.registry import Registry
 
 __all__ = ["CATEGORIES", "Category", "category_named"]
 
 CATEGORIES: Registry[Category[Any]] = Registry(
-    "category", "avforge.categories", [ONSET, SYNC, NEXT_STEP]
+    "category", "avforge.categories", [ONSET, SPAN, SYNC, NEXT_STEP, CHAIN, CONDITIONED]
 )
 
 

@@ -1,6 +1,8 @@
 """One recipe for each category."""
 
 from avforge.core.registry import Registry
+from avforge.tasks.recipes.chain import ChainRecipe
+from avforge.tasks.recipes.conditioned import ConditionedRecipe
 from avforge.tasks.recipes.next_step import NextStepRecipe
 from avforge.tasks.recipes.onset import OnsetRecipe
 from avforge.tasks.recipes.pool import Pool, Stock
@@ -12,6 +14,7 @@ from avforge.tasks.recipes.recipe import (
     RecipeSettings,
     Refined,
 )
+from avforge.tasks.recipes.span import SpanRecipe
 from avforge.tasks.recipes.sync import SyncRecipe
 
 __all__ = [
@@ -27,5 +30,7 @@ __all__ = [
 ]
 
 RECIPES: Registry[type[AnyRecipe]] = Registry(
-    "recipe", "avforge.recipes", [OnsetRecipe, SyncRecipe, NextStepRecipe]
+    "recipe",
+    "avforge.recipes",
+    [OnsetRecipe, SpanRecipe, SyncRecipe, NextStepRecipe, ChainRecipe, ConditionedRecipe],
 )

@@ -1,8 +1,8 @@
 """Neutral context around a scene, so that where the answer lies in a clip tells nothing."""
 
 import random
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveFloat
@@ -36,6 +36,14 @@ class ContextSettings(RecipeSettings):
     pad_s: PositiveFloat = 3.0
 
 
+class ScaledContextSettings(ContextSettings):
+    """For answers that have a length. A long one needs more context to be lost in."""
+
+    context_ratio: Range = (2.5, 4.0)
+    """Times the answer's length, where that is more than `context_s`."""
+    max_context_s: PositiveFloat = 180.0
+
+
 @dataclass(frozen=True, slots=True)
 class Layout:
     scene: Span
@@ -47,12 +55,21 @@ class Layout:
 
 
 def random_layout(
-    video: Video, core: Span, context: Seconds, rng: random.Random, settings: ContextSettings
+    video: Video,
+    core: Span,
+    context: Seconds,
+    rng: random.Random,
+    settings: ContextSettings,
+    usable: Span | None = None,
 ) -> Layout:
-    """Put `core` at a place that is drawn without a look at the video."""
+    """Put `core` at a place that is drawn without a look at the video.
+
+    `usable` is the part of the video that may be shown, if not all of it.
+    """
+    usable = usable or video.footage.span
     margin = min(settings.min_margin_s, context / 2)
     before = rng.uniform(margin, context - margin)
-    own_before, own_after = core.start, video.footage.span.end - core.end
+    own_before, own_after = core.start - usable.start, usable.end - core.end
 
     def kept(wanted: Seconds, own: Seconds) -> Seconds:
         return wanted if own >= wanted else own * rng.uniform(_LEAST_KEPT, 1)
@@ -65,6 +82,35 @@ def random_layout(
     return Layout(
         Span(core.start - lead, core.end + tail), before - lead, context - before - tail, alone
     )
+
+
+def scaled_context(length: Seconds, rng: random.Random, settings: ScaledContextSettings) -> Seconds:
+    scaled = min(length * rng.uniform(*settings.context_ratio), settings.max_context_s)
+    return max(rng.uniform(*settings.context_s), scaled)
+
+
+def span_layout(
+    video: Video,
+    core: Span,
+    context: Seconds,
+    rng: random.Random,
+    settings: ScaledContextSettings,
+    usable: Span | None = None,
+) -> Layout:
+    """As `random_layout`, for an answer whose end and length must not be guessed either.
+
+    The scene stands alone only if the core could lie anywhere in it, so each side must be able
+    to supply all the context. Otherwise the clip would tell where the source was annotated.
+    """
+    usable, margin = usable or video.footage.span, settings.min_margin_s
+    layout = random_layout(video, core, context, rng, settings, usable)
+    own = min(context, core.start - usable.start + margin, usable.end - core.end + margin)
+    least = max(settings.min_own_context_s, core.length * settings.context_ratio[0])
+    if own < min(least, context):
+        return replace(layout, alone=None)
+    margin = min(margin, own / 2)
+    before = rng.uniform(margin, own - margin)
+    return replace(layout, alone=Span(core.start - before, core.end + own - before))
 
 
 def lay_out(
@@ -97,17 +143,21 @@ def _filler(
     pool: Pool,
     settings: ContextSettings,
 ) -> list[Piece] | None:
-    video, rng = candidate.video, candidate.rng("filler", side)
-    rate = video.footage.rate
+    video, rate = candidate.video, candidate.video.footage.rate
     missing = frames_ceil(length, rate)
     # A piece much shorter than the rest would stand out.
     shortest = frames_ceil(settings.filler_piece_s[0] / 2, rate)
+    if missing < shortest:
+        return []
+    rng = candidate.rng("filler", side)
     pieces: list[Piece] = []
+    offers: Iterator[Stock] = iter(())
     while missing >= shortest:
-        offers = pool.offer(video, (rng.random(), len(pieces)), unlike=labels)
         if (stock := next(offers, None)) is None:
-            return None
-        if pieces and pieces[-1].source == stock.video.footage.ref:
+            offers = pool.offer(video, rng.random(), unlike=labels)
+            if (stock := next(offers, None)) is None:
+                return None
+        if pieces and pieces[-1].source.id == stock.video.footage.ref.id:
             stock = next(offers, stock)
         first, end = frames_ceil(stock.span.start, rate), frames_floor(stock.span.end, rate)
         wanted = frames_ceil(rng.uniform(*settings.filler_piece_s), rate)

@@ -3,17 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from avforge.core.clock import Span, merged
 from avforge.core.errors import Reject
-from avforge.core.labels import canonical
-from avforge.core.source import Event, Modality, Source
+from avforge.core.labels import canonical, phrases
+from avforge.core.source import Event, Modality, Source, Step
+from avforge.tasks.recipes.steps import action_of
+
+Sense: TypeAlias = Modality | Literal["step"]
 
 
 @dataclass(frozen=True, slots=True)
 class Occurrences:
     label: str
-    modality: Modality
+    phrase: str
+    """The label as a question shows it."""
+    modality: Sense
     spans: tuple[Span, ...]
     """In order, and apart."""
 
@@ -21,13 +27,19 @@ class Occurrences:
     def key(self) -> tuple[str, str]:
         return canonical(self.label), self.modality
 
+    @property
+    def kind(self) -> Literal["event", "step"]:
+        return "step" if self.modality == "step" else "event"
+
 
 def occurrences(source: Source) -> Iterator[Occurrences]:
     """One for each class and modality that the source has a row for."""
     classes: dict[str, list[Event]] = defaultdict(list)
     for event in source.events:
         classes[canonical(event.label)].append(event)
+    said = phrases((events[0].label for events in classes.values()), source.converter)
     for events in classes.values():
+        label = events[0].label
         heard = merged(event.span for event in events if event.modality != "visual")
         seen = merged(event.span for event in events if event.modality != "audio")
         for modality in dict.fromkeys(event.modality for event in events):
@@ -36,7 +48,20 @@ def occurrences(source: Source) -> Iterator[Occurrences]:
                 spans = [
                     one.within(other) for one in heard for other in seen if one.overlaps(other)
                 ]
-            yield Occurrences(events[0].label, modality, tuple(spans))
+            yield Occurrences(label, said[label], modality, tuple(spans))
+
+
+def step_occurrences(source: Source) -> Iterator[Occurrences]:
+    """One for each action, under its first wording."""
+    actions: dict[str, list[Step]] = defaultdict(list)
+    meanings: dict[str, str] = {}
+    for step in source.steps:
+        # Steps that read alike are one to whoever is asked, whatever their dataset says.
+        actions[meanings.setdefault(canonical(step.label), action_of(step))].append(step)
+    said = phrases((steps[0].label for steps in actions.values()), source.converter)
+    for steps in actions.values():
+        label, spans = steps[0].label, merged(step.span for step in steps)
+        yield Occurrences(label, said[label], "step", tuple(spans))
 
 
 def refuse_doubt(source: Source, during: Span, *, kind: str, label: str | None = None) -> None:

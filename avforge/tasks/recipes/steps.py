@@ -13,7 +13,13 @@ def action_of(step: Step) -> str:
 
 
 def refuse_unnamed(steps: Iterable[Step]) -> None:
-    """Perception Test writes `Opening something`, and only a model can say what is opened."""
+    """A step with an `action` has no slot: its `something` is the narrator's own word."""
     for step in steps:
-        if "something" in words(step.label) or canonical(step.label) == "other":
-            raise Reject("unfilled_slot", f"{step.label!r} does not say what is done")
+        if not step.action:
+            refuse_slot(step.label)
+
+
+def refuse_slot(label: str) -> None:
+    """Perception Test writes `Opening something`, and only a model can say what is opened."""
+    if "something" in words(label) or canonical(label) == "other":
+        raise Reject("unfilled_slot", f"{label!r} does not say what is done")

@@ -1,0 +1,68 @@
+"""When does an event or a step take place? The answer is every span of it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, pairwise
+
+from avforge.categories.category import Category
+from avforge.core.clock import Seconds, Span, seconds_at
+from avforge.core.errors import Reject
+from avforge.core.item import Draft
+from avforge.core.timeline import Timeline
+
+# From this share on, "the whole clip" counts as right at an IoU of 0.5.
+_WHOLE_CLIP = 0.5
+_ROUNDING: Seconds = 0.001
+
+
+def check_in_scene(timeline: Timeline, spans: Iterable[Span]) -> None:
+    """Each span has a length, and lies in footage of the video that was annotated."""
+    ends = accumulate(piece.length for piece in timeline.picture)
+    scenes = [
+        Span(seconds_at(end - piece.length, timeline.rate), seconds_at(end, timeline.rate))
+        for piece, end in zip(timeline.picture, ends, strict=True)
+        if piece.source.id == timeline.lead.id
+    ]
+    for span in spans:
+        if span.length <= 0:
+            raise Reject("empty_span", f"nothing lasts from {span.start} to {span.end} s")
+        if not any(
+            s.start - _ROUNDING <= span.start and span.end <= s.end + _ROUNDING for s in scenes
+        ):
+            raise Reject("span_in_filler", f"{span.start} to {span.end} s shows filler")
+
+
+def refuse_whole_clip(timeline: Timeline, length: Seconds) -> None:
+    if length >= _WHOLE_CLIP * timeline.duration:
+        raise Reject("fills_clip", f"the answer is {length:.1f} s of {timeline.duration:.1f} s")
+
+
+class Spans(Category[tuple[Span, ...]]):
+    name = "span"
+    alias = "cat2"
+    answer_type = tuple[Span, ...]
+    response_format = (
+        'Answer with a JSON list of the form [{"start": <seconds>, "end": <seconds>}], '
+        "with one entry for each span."
+    )
+
+    def spans(self, answer: tuple[Span, ...]) -> Sequence[Span]:
+        return answer
+
+    def retimed(
+        self, answer: tuple[Span, ...], clock: Callable[[Seconds], Seconds]
+    ) -> tuple[Span, ...]:
+        return tuple(Span(clock(span.start), clock(span.end)) for span in answer)
+
+    def check(self, bundle: Sequence[Draft]) -> None:
+        for draft in bundle:
+            if not draft.answer:
+                raise Reject("empty_answer", "there is no span")
+            check_in_scene(draft.timeline, draft.answer)
+            if any(one.end > other.start for one, other in pairwise(draft.answer)):
+                raise Reject("spans_out_of_order", "a span begins before the last one ends")
+
+    def check_giveaways(self, draft: Draft) -> None:
+        refuse_whole_clip(draft.timeline, sum(span.length for span in draft.answer))
+
+
+SPAN = Spans()

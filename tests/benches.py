@@ -82,4 +82,4 @@ def rejections_of(release):
 
 def avforge(*arguments, **options):
     command = [*AVFORGE, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)

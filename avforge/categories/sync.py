@@ -15,7 +15,8 @@ YesNo: TypeAlias = Literal["yes", "no"]
 
 def truth_of(timeline: Timeline) -> tuple[YesNo, dict[str, object]]:
     """The answer, and the columns that say where and by how much the sound is off."""
-    found = list(timeline.mismatches())
+    if not (found := list(timeline.mismatches())):
+        return "yes", {"audio_delay_s": 0.0, "mismatches": "[]"}
     regions = [
         {
             "start": round(mismatch.span.start, 3),
@@ -24,8 +25,7 @@ def truth_of(timeline: Timeline) -> tuple[YesNo, dict[str, object]]:
         }
         for mismatch in found
     ]
-    delay = found[0].audio_delay_s if found else 0.0
-    return "no" if found else "yes", {"audio_delay_s": delay, "mismatches": json.dumps(regions)}
+    return "no", {"audio_delay_s": found[0].audio_delay_s, "mismatches": json.dumps(regions)}
 
 
 class Sync(Category[YesNo]):

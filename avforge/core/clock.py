@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from operator import attrgetter
 from typing import TypeAlias
 
 Seconds: TypeAlias = float
@@ -12,6 +13,7 @@ SAMPLE_RATE = 48_000
 
 # 0.1 s at 30 fps is three frames, although the float product is a hair off.
 _SLACK = 1e-6
+_by_start = attrgetter("start")
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -39,7 +41,7 @@ class Span:
 def merged(spans: Iterable[Span]) -> list[Span]:
     """The same time in order, with spans that overlap or touch joined."""
     joined: list[Span] = []
-    for span in sorted(spans):
+    for span in sorted(spans, key=_by_start):
         if joined and span.start <= joined[-1].end:
             joined[-1] = Span(joined[-1].start, max(joined[-1].end, span.end))
         else:
@@ -49,10 +51,12 @@ def merged(spans: Iterable[Span]) -> list[Span]:
 
 def gaps(spans: Iterable[Span], bounds: Span) -> list[Span]:
     """The parts of the bounds that no span covers."""
-    edges = [edge for span in merged(spans) for edge in (span.start, span.end)]
-    edges = [-math.inf, *edges, math.inf]
-    between = (Span(*edges[index : index + 2]).within(bounds) for index in range(0, len(edges), 2))
-    return [gap for gap in between if gap.length > 0]
+    found, free_from = [], bounds.start
+    for span in sorted(spans, key=_by_start):
+        if free_from < min(span.start, bounds.end):
+            found.append(Span(free_from, min(span.start, bounds.end)))
+        free_from = max(free_from, span.end)
+    return [*found, Span(free_from, bounds.end)] if free_from < bounds.end else found
 
 
 def frames_floor(time: Seconds, rate: Fraction) -> int:

@@ -1,7 +1,8 @@
 """What a media file was measured to hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 
 from avforge.core.clock import Seconds, Span, frames_ceil, seconds_at
 from avforge.core.source import Source
@@ -45,6 +46,7 @@ class Streams:
     sound: SoundStream | None
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def nominal(cls, length: Seconds, rate: Fraction) -> "Streams":
         """Stands in for a file that a dry run has not read."""
         picture = PictureStream(0, rate, frames_ceil(length, rate), 1280, 720, (2, 2, 2))
@@ -55,20 +57,18 @@ class Streams:
 class Footage:
     ref: MediaRef
     streams: Streams
+    rate: Fraction = field(init=False, compare=False)
+    span: Span = field(init=False, compare=False)
+    sounding: Span = field(init=False, compare=False)
+    """Where the file has both picture and sound."""
 
-    @property
-    def rate(self) -> Fraction:
-        return self.streams.picture.rate
-
-    @property
-    def span(self) -> Span:
-        return Span(0.0, seconds_at(self.streams.picture.frames, self.rate))
-
-    @property
-    def sounding(self) -> Span:
-        """Where the file has both picture and sound."""
-        sound = self.streams.sound
-        return sound.span.within(self.span) if sound else Span(0.0, 0.0)
+    def __post_init__(self) -> None:
+        # Worked out once, since every candidate of every category asks.
+        picture, sound = self.streams.picture, self.streams.sound
+        span = Span(0.0, seconds_at(picture.frames, picture.rate))
+        object.__setattr__(self, "rate", picture.rate)
+        object.__setattr__(self, "span", span)
+        object.__setattr__(self, "sounding", sound.span.within(span) if sound else Span(0.0, 0.0))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Which videos count as one, and so must share a split."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from avforge.core.footage import Video
@@ -69,6 +69,6 @@ class Grouping(Settings):
         members: dict[str, set[str]] = {group: set() for group in ids.values()}
         placed = []
         for video, names in zip(videos, named, strict=True):
-            placed.append(replace(video, group=ids[root(names[0])]))
+            placed.append(Video(video.source, video.footage, ids[root(names[0])]))
             members[placed[-1].group].update(names)
         return placed, members

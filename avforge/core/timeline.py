@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 from avforge.core.clock import (
@@ -23,6 +23,7 @@ Track: TypeAlias = Literal["picture", "sound"]
 # Frame edges are rounded to samples, so tracks that agree can differ by a sample or two.
 _SAME_MOMENT: Seconds = 0.001
 _SOUND_RATE = Fraction(SAMPLE_RATE)
+_length = attrgetter("length")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,22 +83,21 @@ class Timeline:
         cls, lead: Footage, picture: Sequence[Piece], sound: Sequence[Piece] | None = None
     ) -> "Timeline":
         """Join pieces that are all given in frames. By default the sound follows the picture."""
-        cuts = picture if sound is None else sound
-        # Rounding the seams, not the lengths, keeps the error from adding up.
-        seams = [sample_at(frame, lead.rate) for frame in _seams(cuts)]
-        samples = tuple(
-            Piece(cut.source, sample_at(cut.start, lead.rate), end - start)
-            for cut, (start, end) in zip(cuts, pairwise(seams), strict=True)
-        )
-        return cls(lead.ref, lead.rate, tuple(picture), samples)
+        rate, samples, frame, seam = lead.rate, [], 0, 0
+        for cut in picture if sound is None else sound:
+            # Rounding the seams, not the lengths, keeps the error from adding up.
+            frame += cut.length
+            start, seam = seam, sample_at(frame, rate)
+            samples.append(Piece(cut.source, sample_at(cut.start, rate), seam - start))
+        return cls(lead.ref, rate, tuple(picture), tuple(samples))
 
     @property
     def frames(self) -> int:
-        return sum(piece.length for piece in self.picture)
+        return sum(map(_length, self.picture))
 
     @property
     def samples(self) -> int:
-        return sum(piece.length for piece in self.sound)
+        return sum(map(_length, self.sound))
 
     @property
     def duration(self) -> Seconds:
@@ -105,14 +105,16 @@ class Timeline:
 
     @property
     def sources(self) -> frozenset[MediaRef]:
-        return frozenset(piece.source for piece in (*self.picture, *self.sound)) | {self.lead}
+        return frozenset([self.lead, *[piece.source for piece in self.picture + self.sound]])
 
     def placements(self, track: Track) -> Iterator[tuple[MediaRef, Span, Span]]:
         """Each piece's source, its span there, and its span in the clip."""
         pieces, rate = (
             (self.picture, self.rate) if track == "picture" else (self.sound, _SOUND_RATE)
         )
-        for piece, (start, end) in zip(pieces, pairwise(_seams(pieces)), strict=True):
+        end = 0
+        for piece in pieces:
+            start, end = end, end + piece.length
             yield (
                 piece.source,
                 piece.span(rate),
@@ -133,11 +135,14 @@ class Timeline:
         A clip ends on a whole frame, so up to a frame of the span may be cut off at each end.
         """
         slack = seconds_at(1, self.rate) + _SAME_MOMENT
-        for ref, taken, placed in self.placements("picture"):
-            held = span.within(taken)
-            if ref == source and max(held.start - span.start, span.end - held.end) <= slack:
-                shift = placed.start - taken.start
-                return Span(round(held.start + shift, 3), round(held.end + shift, 3))
+        frame = 0
+        for piece in self.picture:
+            if piece.source.id == source.id:
+                held = span.within(piece.span(self.rate))
+                if max(held.start - span.start, span.end - held.end) <= slack:
+                    shift = seconds_at(frame - piece.start, self.rate)
+                    return Span(round(held.start + shift, 3), round(held.end + shift, 3))
+            frame += piece.length
         raise ValueError(f"no piece of the clip holds {span} of {source.id}")
 
     def to_source(self, track: Track, time: Seconds) -> tuple[MediaRef, Seconds]:
@@ -147,20 +152,19 @@ class Timeline:
         raise ValueError(f"{time} s is outside a clip of {self.duration} s")
 
     def mismatches(self) -> Iterator[Mismatch]:
-        sound = list(self.placements("sound"))
-        for seen, seen_taken, seen_placed in self.placements("picture"):
-            for heard, heard_taken, heard_placed in sound:
-                shared = seen_placed.within(heard_placed)
-                if shared.length < _SAME_MOMENT:
-                    continue
-                delay = (heard_placed.start - heard_taken.start) - (
-                    seen_placed.start - seen_taken.start
-                )
-                if seen != heard:
-                    yield Mismatch(shared, None)
-                elif abs(delay) >= _SAME_MOMENT:
-                    yield Mismatch(shared, round(delay, 3))
-
-
-def _seams(pieces: Sequence[Piece]) -> list[int]:
-    return list(accumulate((piece.length for piece in pieces), initial=0))
+        """Worked out in samples, so that seams which agree are equal."""
+        sound, heard_from, heard_to, frame, at = iter(self.sound), 0, 0, 0, 0
+        for seen in self.picture:
+            seen_shift = sample_at(frame - seen.start, self.rate)
+            frame += seen.length
+            seen_to = sample_at(frame, self.rate)
+            while at < seen_to:
+                if at == heard_to:
+                    heard = next(sound)
+                    heard_from, heard_to = heard_to, heard_to + heard.length
+                start, at = at, min(seen_to, heard_to)
+                delay = (heard_from - heard.start - seen_shift) / SAMPLE_RATE
+                foreign = seen.source != heard.source
+                if foreign or abs(delay) >= _SAME_MOMENT:
+                    span = Span(start / SAMPLE_RATE, at / SAMPLE_RATE)
+                    yield Mismatch(span, None if foreign else round(delay, 3))

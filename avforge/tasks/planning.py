@@ -1,20 +1,22 @@
 """A dry run: the same selection as a build, from annotations and the cache alone."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from avforge.categories import CATEGORIES
 from avforge.core.clock import Seconds
-from avforge.core.item import Item, Split
+from avforge.core.item import SPLITS, Split
 from avforge.core.measurements import ClipFacts
+from avforge.core.memory import rarely_collecting
 from avforge.tasks.funnel import by_reason, why_empty
 from avforge.tasks.intake import Intake, assumed, take_in
 from avforge.tasks.parquet import write_rows
 from avforge.tasks.project import Project
 from avforge.tasks.refining import refine_all
 from avforge.tasks.release import tables
-from avforge.tasks.release.publishing import count_splits
 from avforge.tasks.rendering import cached_clip
 from avforge.tasks.scheduling import Progress, Threads, unwatched
 from avforge.tasks.selection.filling import Filling
@@ -25,6 +27,8 @@ from avforge.tasks.sources import convert_all
 
 # What the default profile took on web videos; docs/performance.md has the measurement.
 _BITS_PER_PIXEL = 0.1
+# Composing all of a large train split would take most of the time, only to sum up its clips.
+_SAMPLE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +47,18 @@ class Forecast:
     model_calls: int
     """Those known now. A reply can lead to more."""
     videos_needed: Sequence[str]
-    """Missing videos that the items, or the spares of held-out splits, draw on."""
+    """Missing videos of the items, and of the spares of held-out splits."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Cost:
+    clips: float = 0
+    renders: float = 0
+    seconds: Seconds = 0
+    size: float = 0
+
+
+@rarely_collecting()
 def plan(project: Project, *, out: Path | None = None, progress: Progress = unwatched) -> Forecast:
     """`out` gets the items. What no build has measured is assumed to be usable."""
     # It is all Python, which a second thread would only slow.
@@ -56,41 +69,37 @@ def plan(project: Project, *, out: Path | None = None, progress: Progress = unwa
         refinement = refine_all(order, project, intake, scheduler, answer=None)
         model_calls += len(set(refinement.waiting))
         rosters.append(enrol(order, refinement))
-    fillings, shortfalls = _select(rosters, project, intake)
+    progress("select", 0, 1)
+    fillings, shortfalls = _select(rosters, project, intake, None if out else _SAMPLE)
+    progress("select", 1, 1)
 
-    chosen = {name: [i for b in each.bundles for i in b] for name, each in fillings.items()}
-    items = [item for of_category in chosen.values() for item in of_category]
-    rejections = {"sources": intake.rejections} | {
-        roster.name: fillings.get(roster.name, roster).rejections for roster in rosters
-    }
-    empty = {r.name: why_empty(rejections[r.name]) for r in rosters if not chosen.get(r.name)}
-    clips, renders, seconds, size = _cost(items, project, intake)
+    counts: dict[str, dict[Split, int]] = {}
+    rejections, costs = {"sources": intake.rejections}, [_Cost()]
+    for roster in rosters:
+        filling = fillings.get(roster.name, Filling(rejections=list(roster.rejections)))
+        rejections[roster.name] = filling.rejections
+        if filling.taken:
+            counts[roster.name] = _counts(filling, roster.bundle_size)
+            costs += _costs(filling, counts[roster.name], project, intake)
     if out:
-        _write_items(items, project, out)
+        _write_items(fillings.values(), project, out)
+    empty = {r.name: why_empty(rejections[r.name]) for r in rosters if r.name not in counts}
     return Forecast(
-        counts={name: count_splits(each) for name, each in chosen.items() if each},
+        counts=counts,
         rejected={name: by_reason(each) for name, each in rejections.items() if each},
         skipped={**project.skipped, **empty},
         shortfalls=shortfalls,
-        clips=clips,
-        renders=renders,
-        hours=round(seconds / 3600, 2),
-        disk_gb=round(size / 1e9, 2),
+        clips=round(sum(cost.clips for cost in costs)),
+        renders=round(sum(cost.renders for cost in costs)),
+        hours=round(sum(cost.seconds for cost in costs) / 3600, 2),
+        disk_gb=round(sum(cost.size for cost in costs) / 1e9, 2),
         model_calls=model_calls,
-        videos_needed=_needed(items, fillings, intake),
+        videos_needed=_needed(fillings.values(), intake),
     )
 
 
-def _write_items(items: Sequence[Item], project: Project, out: Path) -> None:
-    columns: dict[str, type] = {}
-    for name in project.orders:
-        columns |= tables.item_columns(CATEGORIES.get(name))
-    known = {name: kind for name, kind in columns.items() if not name.startswith("media")}
-    write_rows(out, known, map(tables.item_row, items))
-
-
 def _select(
-    rosters: Sequence[Roster], project: Project, intake: Intake
+    rosters: Sequence[Roster], project: Project, intake: Intake, sample: int | None
 ) -> tuple[dict[str, Filling], dict[str, str]]:
     """A shortfall stops a build. Here it is noted, and the other categories are still met."""
     shortfalls: dict[str, str] = {}
@@ -98,33 +107,51 @@ def _select(
     while True:
         places = Places(project.workspace.split_ledger, intake.groups)
         try:
-            return Selector(project, intake, entered, places, shortfalls).select(), shortfalls
+            selector = Selector(project, intake, entered, places, shortfalls, sample)
+            return selector.select(), shortfalls
         except Shortfall as shortfall:
             shortfalls[shortfall.category] = str(shortfall)
 
 
-def _cost(
-    items: Sequence[Item], project: Project, intake: Intake
-) -> tuple[int, int, Seconds, float]:
+def _counts(filling: Filling, bundle_size: int) -> dict[Split, int]:
+    bundles = Counter(bundle[0].split for bundle in filling.bundles)
+    bundles["train"] += len(filling.taken) - len(filling.bundles)
+    return {split: bundles[split] * bundle_size for split in SPLITS if bundles[split]}
+
+
+def _costs(
+    filling: Filling, counts: Mapping[Split, int], project: Project, intake: Intake
+) -> Iterator[_Cost]:
+    """Of each composed clip, scaled to stand for those of its split that were not composed."""
     cache, profile = project.workspace.cache, project.manifest.render
-    clips = [timeline for item in items for timeline in item.draft.clips.values()]
-    renders, seconds, size = 0, 0.0, 0.0
-    for timeline in clips:
-        seconds += (duration := timeline.duration)
-        facts = cached_clip(cache, timeline, profile) if timeline.lead.fingerprint else None
-        renders += facts is None
-        if isinstance(facts, ClipFacts):
-            size += facts.size
-        else:
+    items = [item for bundle in filling.bundles for item in bundle]
+    composed = Counter(item.split for item in items)
+    for item in items:
+        weight = counts[item.split] / composed[item.split]
+        for timeline in item.draft.clips.values():
+            facts = cached_clip(cache, timeline, profile) if timeline.lead.fingerprint else None
             picture = intake.videos[timeline.lead.id].footage.streams.picture
-            width, height = profile.size_for(picture.width, picture.height)
-            pixels = width * height * timeline.frames
-            size += (pixels * _BITS_PER_PIXEL + duration * profile.audio_kbps * 1000) / 8
-    return len(clips), renders, seconds, size
+            pixels = math.prod(profile.size_for(picture.width, picture.height)) * timeline.frames
+            bits = (
+                pixels * _BITS_PER_PIXEL
+                + (seconds := timeline.duration) * profile.audio_kbps * 1000
+            )
+            size = facts.size if isinstance(facts, ClipFacts) else bits / 8
+            yield _Cost(weight, weight * (facts is None), weight * seconds, weight * size)
 
 
-def _needed(items: Sequence[Item], fillings: Mapping[str, Filling], intake: Intake) -> list[str]:
-    used = {ref.id for item in items for ref in item.draft.sources}
-    rejections = (each for filling in fillings.values() for each in filling.rejections)
+def _needed(fillings: Collection[Filling], intake: Intake) -> list[str]:
+    """Filler and donors are not listed: a build borrows from whatever is there."""
+    used = {each.video.source.id for filling in fillings for each in filling.taken}
+    rejections = (each for filling in fillings for each in filling.rejections)
     used |= {f"{each.dataset}/{each.video_id}" for each in rejections if each.reason == "reserve"}
     return sorted(each for each in used if intake.videos[each].source.media is None)
+
+
+def _write_items(fillings: Iterable[Filling], project: Project, out: Path) -> None:
+    columns: dict[str, type] = {}
+    for name in project.orders:
+        columns |= tables.item_columns(CATEGORIES.get(name))
+    known = {name: kind for name, kind in columns.items() if not name.startswith("media")}
+    items = (item for filling in fillings for bundle in filling.bundles for item in bundle)
+    write_rows(out, known, map(tables.item_row, items))

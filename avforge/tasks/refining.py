@@ -1,10 +1,9 @@
 """Runs a recipe's `propose`, `refine` and `stock` over videos, and replays what was deferred."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,7 +27,7 @@ from avforge.tasks.scheduling import Scheduler
 class Refinement:
     """Of one video, or of all."""
 
-    proposed: Counter[str] = field(default_factory=Counter)
+    proposed: dict[str, int] = field(default_factory=dict)
     """By dataset."""
     candidates: list[Candidate[Any]] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
@@ -68,7 +67,8 @@ def refine_all(
 
     whole = Refinement()
     for result in results.values():
-        whole.proposed.update(result.proposed)
+        for dataset, count in result.proposed.items():
+            whole.proposed[dataset] = whole.proposed.get(dataset, 0) + count
         whole.candidates += result.candidates
         whole.rejections += result.rejections
         whole.stock += result.stock
@@ -93,13 +93,12 @@ def _refine_shard(
 
 
 async def _refine_video(recipe: AnyRecipe, video: Video, effects: VideoEffects) -> Refinement:
-    result = Refinement(waiting=effects.waiting)
+    result, source_id = Refinement(waiting=effects.waiting), video.source.id
     repeats: dict[object, int] = {}
     for key, plan in recipe.propose(video):
         repeats[key] = repeats.get(key, 0) + 1
-        name = digest(recipe.name, video.source.id, key, repeats[key])
+        name = digest(recipe.name, source_id, key, repeats[key])
         candidate = Candidate(name, video, plan, recipe.seed)
-        result.proposed[video.source.dataset] += 1
         if isinstance(plan, Reject):
             result.rejections.append(rejection_of(recipe.name, candidate, "propose", plan))
             continue
@@ -109,13 +108,15 @@ async def _refine_video(recipe: AnyRecipe, video: Video, effects: VideoEffects) 
         except Deferred:
             continue
         except Reject as reject:
-            asked = replace(candidate, trail=tuple(effects.trail))
+            asked = Candidate(name, video, plan, recipe.seed, trail=tuple(effects.trail))
             result.rejections.append(rejection_of(recipe.name, asked, "refine", reject))
         else:
             trail = (*effects.trail, *refined.trail)
             result.candidates.append(
                 Candidate(name, video, refined.plan, recipe.seed, refined.stratum, trail)
             )
+    if repeats:
+        result.proposed[video.source.dataset] = sum(repeats.values())
     # A video that cannot lend is no candidate, so there is nothing to record.
     with suppress(Reject, Deferred):
         if stock := await recipe.stock(video, effects):

@@ -14,7 +14,7 @@ from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.item import Draft
-from avforge.core.labels import canonical, contains, spoken
+from avforge.core.labels import canonical, contains, phrases
 from avforge.core.source import Step
 from avforge.core.timeline import Timeline, frames_inside
 from avforge.gates import check_annotated
@@ -46,6 +46,8 @@ class Window:
     observed: tuple[Step, ...]
     target: Step
     following: Step | None
+    previous: Step | None
+    """The last time before that the target's action was done."""
 
     @property
     def observed_end(self) -> Seconds:
@@ -58,11 +60,15 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
 
     def propose(self, video: Video) -> Iterator[tuple[Hashable, Window | Reject]]:
         steps, count = video.source.steps, self.settings.observed_steps
-        for index in range(count, len(steps)):
-            target = steps[index]
-            following = steps[index + 1] if index + 1 < len(steps) else None
-            window = Window(steps[index - count : index], target, following)
-            yield (target.label, target.span.start, target.span.end), window
+        latest: dict[str, Step] = {}
+        for index, target in enumerate(steps):
+            previous = latest.get(action := action_of(target))
+            if previous is None or target.span.end > previous.span.end:
+                latest[action] = target
+            if index >= count:
+                following = steps[index + 1] if index + 1 < len(steps) else None
+                window = Window(steps[index - count : index], target, following, previous)
+                yield (target.label, target.span.start, target.span.end), window
 
     async def refine(self, candidate: Candidate[Window], effects: Effects) -> Refined[Window]:
         window, video = candidate.plan, candidate.video
@@ -72,7 +78,7 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
         check_annotated(video, Span(first.span.start, window.observed_end))
         refuse_doubt(video.source, Span(first.span.start, target.span.start), kind="step")
         if self.settings.refuse_giveaways:
-            self._refuse_giveaways(window, video)
+            self._refuse_giveaways(window)
         trail = f"{target.label!r} is annotated from {target.span.start:g} s"
         return Refined(window, canonical(target.label), (trail,))
 
@@ -83,11 +89,14 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
         prefix = Timeline.of(footage, [frames_inside(footage, shown)])
         full = Timeline.of(footage, [frames_inside(footage, Span(shown.start, end))])
 
+        labels = (step.label for step in (*window.observed, window.target))
+        said = phrases(labels, candidate.video.source.converter)
+
         def timed(step: Step) -> dict[str, object]:
             span = full.span_in_clip(footage.ref, step.span.within(footage.span))
-            return {"start": span.start, "end": span.end, "label": spoken(step.label)}
+            return {"start": span.start, "end": span.end, "label": said[step.label]}
 
-        names = [spoken(step.label) for step in window.observed]
+        names = [said[step.label] for step in window.observed]
         placed = timed(window.target)
         columns = {
             "target_start": placed["start"],
@@ -95,7 +104,7 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
             "observed": json.dumps([timed(step) for step in window.observed], ensure_ascii=False),
         }
         question = word_question("next_step/question", candidate.rng("wording"), steps=names)
-        answer = NextAction(spoken(window.target.label))
+        answer = NextAction(said[window.target.label])
         return [Draft(question, answer, "upstream", prefix, columns, {"full": full})]
 
     def guessable(self, candidates: Sequence[Candidate[Window]]) -> Set[str]:
@@ -112,19 +121,15 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
             end = min(end, target - settings.guard_s)
         return Span(window.observed[0].span.start - settings.context_s, end)
 
-    def _refuse_giveaways(self, window: Window, video: Video) -> None:
+    def _refuse_giveaways(self, window: Window) -> None:
         target, following = window.target, window.following
         if target.span.start < window.observed_end:
             raise Reject("target_shown", f"{target.label!r} begins before the named steps end")
         for step in window.observed:
             if action_of(step) == action_of(target) or contains(step.label, target.label):
                 raise Reject("answer_in_question", f"the question would name {step.label!r}")
-        prefix = self._prefix(window)
-        for step in video.source.steps:
-            if step.span.start >= prefix.end:
-                break
-            if step.span.end > prefix.start and action_of(step) == action_of(target):
-                raise Reject("target_shown", f"the prefix shows an earlier {step.label!r}")
+        if window.previous and window.previous.span.end > self._prefix(window).start:
+            raise Reject("target_shown", f"the prefix shows an earlier {window.previous.label!r}")
         if (
             following
             and following.span.start - target.span.start <= self.settings.min_target_lead_s

@@ -11,7 +11,6 @@ from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.item import AnswerOrigin, Draft
-from avforge.core.labels import spoken
 from avforge.gates import check_annotated
 from avforge.gates.senses import is_silent
 from avforge.prompts import word_question
@@ -88,7 +87,7 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
         timeline = lay_out(candidate, plan.layout, [plan.event.label], pool, self.settings)
         answer = timeline.span_in_clip(source, Span(plan.time, plan.time)).start
         question = word_question(
-            f"onset/{plan.event.modality}", candidate.rng("wording"), label=spoken(plan.event.label)
+            f"onset/{plan.event.modality}", candidate.rng("wording"), label=plan.event.phrase
         )
         return [Draft(question, answer, plan.origin, timeline)]
 

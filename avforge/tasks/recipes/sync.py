@@ -185,6 +185,8 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
             if (edits := EDITORS[mechanism](sizes, rng)) is None:
                 continue
             pair = Pair(mechanism, *edits, sizes.region)
+            if spectrum is UNMEASURED:
+                return pair
             changed = [(a.span(rate), b.span(rate)) for a, b in zip(*edits) if a and b and a != b]  # noqa: B905
             # Around a donor, the source's own parts must be in sync for a "yes".
             judged = [span for both in changed for span in both]

@@ -68,8 +68,10 @@ def _recruit_for(
         # Taking a group that a settled category has items in would upset that one's share.
         free.sort(key=lambda each: (each.id in roster.guessable, each.video.group in settled))
         for candidate in free:
+            if not (short := [split for split in wanted if have[split] < wanted[split]]):
+                break
             group = candidate.video.group
-            needy = [s for s in wanted if have[s] < wanted[s] and worth[s][group]]
+            needy = [split for split in short if worth[split][group]]
             if needy and places.split_of(group) is None:
                 # The splits take turns, so that rare strata reach both.
                 split = min(needy, key=lambda each: have[each] / wanted[each])

@@ -26,8 +26,15 @@ class Room:
 
 @dataclass(slots=True)
 class Filling:
+    taken: list[Entrant] = field(default_factory=list)
     bundles: list[Bundle] = field(default_factory=list)
+    """One for each that was taken, unless a forecast composed only a sample."""
     rejections: list[Rejection] = field(default_factory=list)
+
+    def take(self, candidate: Entrant, bundle: Bundle | None) -> None:
+        self.taken.append(candidate)
+        if bundle:
+            self.bundles.append(bundle)
 
 
 def room_in(split: Split, roster: Roster, splits: Splits, earlier: Sequence[Bundle]) -> Room:
@@ -54,7 +61,7 @@ def fill(
     roster: Roster,
     ranked: Sequence[Entrant],
     room: Room,
-    compose: Callable[[Entrant], Bundle | Rejection],
+    compose: Callable[[Entrant], Bundle | Rejection | None],
 ) -> Filling:
     """Every candidate ends in the result: as a bundle, or as a rejection."""
     filling, mix, held_out = Filling(), roster.order.recipe.mix, split != "train"
@@ -63,13 +70,15 @@ def fill(
     stratum_cap = max(_LEAST_STRATUM_CAP, math.ceil(mix.max_stratum_share * size))
     datasets: Counter[str] = Counter()
     strata: Counter[str] = Counter()
-    unpaired: dict[str, deque[tuple[Entrant, Bundle]]] = {name: deque() for name in mix.balanced}
+    unpaired: dict[str, deque[tuple[Entrant, Bundle | None]]] = {
+        name: deque() for name in mix.balanced
+    }
 
     def objection(candidate: Entrant) -> Reject | None:
         dataset = candidate.video.source.dataset
         if held_out and candidate.id in roster.guessable:
             return Reject("guessable", "the question alone gives the answer")
-        if len(filling.bundles) >= room.total:
+        if len(filling.taken) >= room.total:
             if room.exact:
                 return Reject("reserve", f"{split} is full, and keeps this one as a spare")
             return Reject("category_cap", f"caps.per_category leaves {split} no more room")
@@ -86,18 +95,21 @@ def fill(
         if isinstance(bundle := compose(candidate), Rejection):
             filling.rejections.append(bundle)
             continue
-        datasets[bundle[0].dataset] += 1
+        datasets[candidate.video.source.dataset] += 1
         strata[candidate.stratum] += 1
         if candidate.stratum not in unpaired:
-            filling.bundles.append(bundle)
+            filling.take(candidate, bundle)
             continue
         unpaired[candidate.stratum].append((candidate, bundle))
-        if all(unpaired.values()):
-            # Only an odd size leaves one of a set out.
+        if all(unpaired.values()) and len(filling.taken) + len(unpaired) <= room.total:
             for queue in unpaired.values():
-                if len(filling.bundles) < room.total:
-                    filling.bundles.append(queue.popleft()[1])
+                filling.take(*queue.popleft())
 
+    # An exact size comes before balance, but only where no other stratum can take the odd place.
+    if room.exact and room.total - len(filling.taken) < len(unpaired):
+        for queue in unpaired.values():
+            if queue and len(filling.taken) < room.total:
+                filling.take(*queue.popleft())
     why = Reject("unbalanced", f"{split} has equally many of {' and '.join(mix.balanced)}")
     left_over = (candidate for queue in unpaired.values() for candidate, _ in queue)
     filling.rejections += [rejection_of(roster.name, each, "select", why) for each in left_over]

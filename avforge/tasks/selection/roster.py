@@ -1,8 +1,10 @@
 """A category's refined candidates, in the order in which they are taken."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import count
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from avforge.core.errors import Reject
@@ -22,7 +24,7 @@ class Roster:
     """Shuffled by the seed."""
     guessable: Set[str]
     stock: Sequence[Stock]
-    proposed: Counter[str]
+    proposed: Mapping[str, int]
     rejections: Sequence[Rejection]
 
     @property
@@ -54,7 +56,7 @@ def enrol(order: Order, refinement: Refinement) -> Roster:
             candidate.id
             for crowd in by_video.values()
             if len(crowd) > keep
-            for candidate in _in_turn(crowd, lambda each: each.stratum)[keep:]
+            for candidate in _in_turn(crowd, attrgetter("stratum"))[keep:]
         }
         why = Reject("video_cap", f"caps.per_video allows {cap} items")
         rejections += [
@@ -67,16 +69,12 @@ def enrol(order: Order, refinement: Refinement) -> Roster:
 
 def evenly(candidates: Iterable[Entrant]) -> list[Entrant]:
     """Reordered so that any first few are spread over datasets, then strata, then videos."""
-    spread = _in_turn(candidates, lambda each: each.video.group)
-    spread = _in_turn(spread, lambda each: (each.video.source.dataset, each.stratum))
-    return _in_turn(spread, lambda each: each.video.source.dataset)
+    spread = _in_turn(candidates, attrgetter("video.group"))
+    spread = _in_turn(spread, attrgetter("video.source.dataset", "stratum"))
+    return _in_turn(spread, attrgetter("video.source.dataset"))
 
 
 def _in_turn(candidates: Iterable[Entrant], kind: Callable[[Entrant], Hashable]) -> list[Entrant]:
     """The first of every kind, then the second of every kind, and so on."""
-    seen: dict[Hashable, int] = defaultdict(int)
-    turns: dict[int, list[Entrant]] = defaultdict(list)
-    for candidate in candidates:
-        turns[seen[key := kind(candidate)]].append(candidate)
-        seen[key] += 1
-    return [candidate for turn in turns.values() for candidate in turn]
+    turns: dict[Hashable, Iterator[int]] = defaultdict(count)
+    return sorted(candidates, key=lambda each: next(turns[kind(each)]))

@@ -42,6 +42,8 @@ class Selector:
     places: Places
     excused: Collection[str] = ()
     """Categories whose sizes need not be met."""
+    sample: int | None = None
+    """For a forecast: compose only about this many of a category's train candidates."""
     broken: dict[tuple[Timeline, ...], Reject] = field(default_factory=dict)
     """The clips of bundles that failed to render."""
     _composers: dict[tuple[str, Split], tuple[object, Composer]] = field(default_factory=dict)
@@ -77,6 +79,7 @@ class Selector:
     def _finish(self, roster: Roster, held_out: Mapping[Split, Filling]) -> Filling:
         whole = Filling(rejections=list(roster.rejections))
         for filling in (self._fill(roster, "train", held_out), *held_out.values()):
+            whole.taken += filling.taken
             whole.bundles += filling.bundles
             whole.rejections += filling.rejections
         return whole
@@ -94,7 +97,15 @@ class Selector:
             ranked += evenly(each for each in drawn if each.id not in easy)
             ranked += [each for each in drawn if each.id in easy]
 
-        def compose(candidate: Entrant) -> Bundle | Rejection:
+        taken = [bundle for filling in earlier.values() for bundle in filling.bundles]
+        room = room_in(split, roster, self.project.manifest.splits, taken)
+        stride = 1
+        if self.sample and split == "train":
+            stride += int(min(len(ranked), room.total)) // self.sample
+
+        def compose(candidate: Entrant) -> Bundle | Rejection | None:
+            if stride > 1 and int(candidate.id, 16) % stride:
+                return None
             bundle = composer(candidate)
             if (
                 self.broken
@@ -104,8 +115,6 @@ class Selector:
                 return rejection_of(roster.name, candidate, "render", self.broken[clips_of(bundle)])
             return bundle
 
-        taken = [bundle for filling in earlier.values() for bundle in filling.bundles]
-        room = room_in(split, roster, self.project.manifest.splits, taken)
         return fill(split, roster, ranked, room, compose)
 
     def _composer(self, roster: Roster, split: Split) -> Composer:

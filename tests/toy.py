@@ -1,6 +1,6 @@
 """A category that avforge has never heard of: which video is this, and is its number even?
 
-A scripted model reads the number off the clip that it is sent. A second one is asked about that
+A model reads the number off the clip that it is sent. A second one is asked about that
 number, so the second call cannot be made before the first is answered.
 """
 
@@ -10,20 +10,18 @@ from typing import ClassVar
 from avforge.categories import Category
 from avforge.core.clock import Span
 from avforge.core.errors import Reject
+from avforge.core.forms import Form
 from avforge.core.item import Draft
 from avforge.core.timeline import Timeline, frames_inside
-from avforge.models import Backend
 from avforge.tasks.recipes import Recipe, RecipeSettings, Refined
-from tests.selftiming import frames_of
+from tests.selftiming import _read
 
-MODELS = {role: {"model": role, "backend": "scripted"} for role in ("omni", "text")}
+PROMPTS = {"parity/number": "Which video is this?", "parity/even": "Is this even? {{ number }}"}
 ENTRY_POINTS = """\
 [avforge.categories]
 parity = tests.toy:PARITY
 [avforge.recipes]
 parity = tests.toy:ParityRecipe
-[avforge.backends]
-scripted = tests.toy:SCRIPTED
 """
 
 
@@ -41,6 +39,14 @@ class Parity(Category):
 PARITY = Parity()
 
 
+class Number(Form):
+    number: int
+
+
+class Even(Form):
+    even: bool
+
+
 class ParitySettings(RecipeSettings):
     seconds: float = 1.0
 
@@ -56,24 +62,27 @@ class ParityRecipe(Recipe):
 
     async def refine(self, candidate, effects):
         note("refine")
-        number = await effects.ask("omni", "Which video is this?", candidate.plan)
-        even = await effects.ask("text", f"Is this even? {number}")
-        return Refined((candidate.plan, int(number), even == "yes"))
+        seen = await effects.ask("omni", "parity/number", Number, candidate.plan)
+        judged = await effects.ask("text", "parity/even", Even, number=seen.number)
+        return Refined((candidate.plan, seen.number, judged.even))
 
     def compose(self, candidate, pool):
         timeline, number, even = candidate.plan
         return [Draft("Is the number even?", even, "model", timeline, {"number": number})]
 
 
-async def _reply(model, prompt, clip):
-    note(model.model)
-    if clip:
-        return str(frames_of(clip)[0].number)
+HANDLERS = {
+    "parity/number": lambda call: {"number": _read(call.frames[0][1]).number},
     # It is wrong about three, for the category's check to catch.
-    return "yes" if int(prompt.split()[-1]) in (0, 2, 3, 4) else "no"
+    "parity/even": lambda call: {"even": int(call.prompt.split()[-1]) in (0, 2, 3, 4)},
+}
 
 
-SCRIPTED = Backend("scripted", _reply)
+def write_prompts(folder, prompts):
+    for name, text in prompts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.j2").write_text(text, encoding="utf-8")
+    return str(folder)
 
 
 def note(what):

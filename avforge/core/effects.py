@@ -1,27 +1,73 @@
 """Everything that a recipe may ask of the outside world."""
 
+from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias, TypeVar
 
-from avforge.core.clock import Span
-from avforge.core.footage import Footage
-from avforge.core.manifest import Role
+from avforge.core.clock import Seconds, Span
+from avforge.core.endpoint import Role
+from avforge.core.errors import Reject
+from avforge.core.footage import Footage, MediaRef
+from avforge.core.forms import Form
 from avforge.core.measurements import Attack, Series
 from avforge.core.timeline import Timeline
+
+F = TypeVar("F", bound=Form)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Soundtrack:
+    """An input with no picture: spans of one source, end to end, as a 16 kHz mono WAV file."""
+
+    source: MediaRef
+    spans: tuple[Span, ...]
+
+    @property
+    def duration(self) -> Seconds:
+        return sum(span.length for span in self.spans)
+
+
+Shown: TypeAlias = Timeline | Soundtrack
 
 
 @dataclass(frozen=True, slots=True)
 class Ask:
+    key: str
+    """Names the reply. Asks with one key are paid for once."""
     role: Role
+    stage: str
+    """The name of the prompt's template."""
     prompt: str
-    timeline: Timeline | None = None
+    form: type[Form] | None
+    """None asks for a transcription."""
+    shown: Shown | None = None
 
 
 class Deferred(Exception):
     """A reply is not in yet. The candidate is run again from the top once it is."""
 
 
-class Effects(Protocol):
+class Asking(Protocol):
+    async def ask(
+        self,
+        role: Role,
+        stage: str,
+        form: type[F],
+        shown: Shown | None = None,
+        /,
+        *,
+        assume: F | None = None,
+        **values: object,
+    ) -> F:
+        """A model's reply to the template `stage`, filled with the values.
+
+        Raises Reject if the reply is invalid or an abstention. Let Deferred pass. `assume` stands
+        in for a missing reply in a dry run, so that it can count the calls and items that follow.
+        """
+
+
+class Effects(Asking, Protocol):
     """Times are source seconds. A measurement raises Reject if the media cannot be decoded."""
 
     async def spectrum(self, footage: Footage, span: Span) -> Series:
@@ -34,5 +80,16 @@ class Effects(Protocol):
 
     async def speech(self, footage: Footage, span: Span) -> tuple[Span, ...]: ...
 
-    async def ask(self, role: Role, prompt: str, timeline: Timeline | None = None) -> str:
-        """A model's raw reply. Let Deferred pass."""
+
+async def together(steps: Iterable[Awaitable[T]]) -> list[T]:
+    """Awaits every step though some are deferred, so that all their calls go out in one round."""
+    results, faults = [], []
+    for step in steps:
+        try:
+            results.append(await step)
+        except (Deferred, Reject) as fault:
+            faults.append(fault)
+    if faults:
+        # Deferred comes first, so that the outcome does not depend on which replies are in.
+        raise min(faults, key=lambda fault: isinstance(fault, Reject))
+    return results

@@ -8,13 +8,13 @@ from pydantic import Field, NonNegativeFloat, PlainValidator, PositiveInt, model
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import InputError, suggest
 from avforge.core.item import Split
 from avforge.core.profile import Profile
 from avforge.core.schema import Section, parse_section
 
 Name: TypeAlias = Annotated[str, Field(pattern=r"^\w[\w .-]*$")]
-Role: TypeAlias = Literal["omni", "text", "normalizer", "holistic", "writer", "asr"]
 
 
 def _split_size(size: object) -> int | float:
@@ -82,12 +82,6 @@ class SourceEntry(Section):
         return self.name or self.dataset
 
 
-class ModelEntry(Section):
-    model: str
-    url: str | None = None
-    backend: str = "openai"
-
-
 class Run(Section):
     """How the work is scheduled. None of it changes a release."""
 
@@ -105,6 +99,8 @@ class Manifest(Section):
     caps: Caps = Caps()
     sources: tuple[SourceEntry, ...] = Field(min_length=1)
     models: dict[Role, ModelEntry] = Field(default_factory=dict)
+    prompts: Path | None = Field(default=None, exclude=True)
+    """A folder whose templates take the place of ours."""
     render: Profile = Profile()
     speech_model: Path | None = None
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -137,6 +133,7 @@ def load_manifest(file: Path) -> Manifest:
         update={
             "workspace": _beside(file, manifest.workspace),
             "speech_model": _existing(file, "speech_model", manifest.speech_model, "folder"),
+            "prompts": _existing(file, "prompts", manifest.prompts, "folder"),
             "sources": tuple(sources),
         }
     )

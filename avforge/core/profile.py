@@ -1,9 +1,12 @@
 """How a timeline is encoded."""
 
+import math
+from fractions import Fraction
 from typing import Literal
 
 from pydantic import Field
 
+from avforge.core.clock import Seconds, frames_ceil
 from avforge.core.schema import Section
 
 
@@ -19,3 +22,26 @@ class Profile(Section):
         """Never larger than the source, and even, as 4:2:0 chroma needs."""
         scale = min(1.0, self.max_height / height)
         return max(2, round(width * scale) // 2 * 2), max(2, round(height * scale) // 2 * 2)
+
+
+class InputProfile(Profile):
+    """What a model is shown. The defaults fill most of Qwen3-Omni's 32,768 tokens."""
+
+    fps: float = Field(default=2.0, ge=0.1, le=30)
+    max_pixels: int = Field(default=640 * 352, ge=32 * 32)
+    window_s: float = Field(default=120.0, ge=4, le=600)
+    """The longest input. vLLM decodes no more than 600 s of sound."""
+    crf: int = Field(default=26, ge=1, le=51)
+    audio_kbps: int = Field(default=96, ge=32, le=512)
+
+    @property
+    def rate(self) -> Fraction:
+        return Fraction(self.fps).limit_denominator(1001)
+
+    def frames_for(self, duration: Seconds) -> int:
+        """Even, since Qwen reads frames in pairs, and four or more, as vLLM's loader needs."""
+        return max(4, -(-frames_ceil(duration, self.rate) // 2) * 2)
+
+    def size_for(self, width: int, height: int) -> tuple[int, int]:
+        scale = min(1.0, math.sqrt(self.max_pixels / (width * height)))
+        return super().size_for(max(2, round(width * scale)), max(2, round(height * scale)))

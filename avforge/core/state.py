@@ -29,7 +29,20 @@ class MediaLedger(Stored):
 class Reply(Stored):
     """A model's words, unparsed, so that a parser fix costs no call."""
 
-    role: str
+    stage: str
     model: str
     prompt: str
-    text: str
+    text: str | None
+    reasoning: str | None = None
+    refusal: str | None = None
+    finish_reason: str | None = None
+    max_tokens: int
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    seconds: float = 0.0
+
+
+class ServerNote(Stored):
+    """What a server said it was running when it first answered under one set-up."""
+
+    weights: str

@@ -27,6 +27,11 @@ class Workspace:
         return self.cache.folder / "scratch"
 
     @property
+    def clips(self) -> Path:
+        """All that a model server needs to read, where it shares our filesystem."""
+        return self.cache.folder / "clips"
+
+    @property
     def split_ledger(self) -> Path:
         return self.root / "state" / "splits.json"
 
@@ -36,6 +41,12 @@ class Workspace:
 
     def reply(self, key: str) -> Path:
         return self.root / "state" / "replies" / key[:2] / f"{key}.json"
+
+    def server_note(self, key: str) -> Path:
+        return self.root / "state" / "servers" / f"{key}.json"
+
+    def server_log(self, role: str) -> Path:
+        return self.root / "logs" / f"{role}.log"
 
     @property
     def releases(self) -> Path:

@@ -4,8 +4,10 @@ import pickle
 import re
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
@@ -110,6 +112,24 @@ class PrefectScheduler:
             watch(name, done := done + len(parts[index]), len(units))
             update_progress_artifact(bar, 100 * done / len(units))
         return [result for index in range(len(parts)) for result in results[index]]
+
+    @contextmanager
+    def watching(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
+        watch, shown = WATCHER.get(), 0
+        # The work is an event loop, which must not wait for Prefect's API.
+        with ThreadPoolExecutor(1) as aside:
+            context = copy_context()
+            made: Any = aside.submit(context.run, create_progress_artifact, 0, None, name)
+            bar = made.result()
+
+            def advance(done: int) -> None:
+                nonlocal shown
+                watch(name, done, total)
+                if (percent := 20 * done // total * 5) > shown:
+                    aside.submit(context.run, update_progress_artifact, bar, shown := percent)
+
+            watch(name, 0, total)
+            yield advance
 
     def report(self, name: str, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:

@@ -1,5 +1,6 @@
 """ffmpeg command lines. No other module imports ffmpeg-python, which is dormant."""
 
+import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import ffmpeg
 
 from avforge.core.clock import SAMPLE_RATE, Seconds, seconds_at
-from avforge.core.profile import Profile
+from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Piece, Timeline
 from avforge.renderers.probe import Library, MediaFile
 
@@ -48,6 +49,17 @@ def encode_picture(timeline: Timeline, library: Library, profile: Profile, out: 
         # Side data can carry captions, and captions can name the label.
         .filter("sidedata", mode="delete")
     )
+    rate = timeline.rate
+    if isinstance(profile, InputProfile):
+        rate, frames = profile.rate, profile.frames_for(timeline.duration)
+        held = math.ceil((frames + 1) / rate * timeline.rate) - timeline.frames
+        joined = (
+            # The last frame is held until the count is full.
+            joined.filter("tpad", stop_mode="clone", stop=held)
+            .filter("setpts", "N")
+            .filter("fps", str(rate))
+            .filter("trim", end_frame=frames)
+        )
     output = joined.output(
         _url(out),
         format="mp4",
@@ -55,7 +67,7 @@ def encode_picture(timeline: Timeline, library: Library, profile: Profile, out: 
         preset=profile.preset,
         crf=profile.crf,
         threads=_ENCODER_THREADS,
-        r=str(timeline.rate),
+        r=str(rate),
         fps_mode="cfr",
         **_ANONYMOUS,
     )

@@ -1,44 +1,153 @@
 """Gets the replies that deferred candidates wait for, one role after another."""
 
 import asyncio
-from collections.abc import Collection
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
 
-from avforge.core.effects import Ask
-from avforge.core.errors import Reject
-from avforge.core.manifest import Manifest
-from avforge.core.state import Reply
-from avforge.core.workspace import Workspace
-from avforge.models import BACKENDS, Backend
-from avforge.tasks.effects import reply_key
-from avforge.tasks.intake import Intake
+from avforge.core.effects import Ask, Shown
+from avforge.core.endpoint import ModelEntry, Role
+from avforge.core.errors import BuildError
+from avforge.core.hashing import digest
+from avforge.core.profile import InputProfile
+from avforge.core.state import Reply, ServerNote
+from avforge.core.timeline import Timeline
+from avforge.models.client import Replica, connect
+from avforge.models.costs import Cost
+from avforge.models.dispatch import dispatch
+from avforge.models.serving import serving, vllm_arguments
+from avforge.tasks.checking import Examiner, Finding, Medium
 from avforge.tasks.project import Project
-from avforge.tasks.rendering import clip_path, render_clips
+from avforge.tasks.replies import Receipt, outcome_of, refuse_mostly_invalid, stored_reply
 from avforge.tasks.scheduling import Scheduler
 
+Prepare: TypeAlias = Callable[[Collection[Shown], InputProfile], Mapping[Shown, Path]]
+"""Renders inputs. It leaves out those that it cannot, whose candidates must then be rejected."""
 
-def answer(asks: Collection[Ask], project: Project, intake: Intake, scheduler: Scheduler) -> None:
-    manifest = project.manifest
-    shown = [(ask.timeline,) for ask in asks if ask.timeline]
-    clips, _ = render_clips(shown, project, intake, scheduler)
-    # A clip that cannot be rendered rejects its candidate on the replay.
-    possible = [a for a in asks if not (a.timeline and isinstance(clips[a.timeline], Reject))]
-    for role, model in manifest.models.items():
-        work = partial(_ask_shard, BACKENDS.get(model.backend), manifest)
-        scheduler.map(f"ask {role}", work, [ask for ask in possible if ask.role == role])
+# A broken stage is stopped after this many replies, before the rest are paid for.
+_TRIAL = 64
 
 
-def _ask_shard(backend: Backend, manifest: Manifest, asks: list[Ask]) -> list[None]:
-    workspace = Workspace(manifest.workspace)
+@dataclass(slots=True)
+class Asker:
+    """One for a run, in its main process, so that no shard's edge leaves a server idle."""
 
-    async def ask_one(ask: Ask) -> None:
-        model, path = manifest.models[ask.role], workspace.reply(reply_key(ask, manifest))
-        # A retried shard, or two roles with one model, must not pay twice.
+    project: Project
+    scheduler: Scheduler
+    spent: dict[str, Cost] = field(default_factory=dict)
+    """By stage."""
+    _checked: set[tuple[Role, Medium]] = field(default_factory=set)
+    _running: dict[str, str] = field(default_factory=dict)
+    """The address of the one server that is ours, under the command that started it."""
+    _server: ExitStack = field(default_factory=ExitStack)
+
+    def answer(self, asks: Collection[Ask], prepare: Prepare) -> set[str]:
+        """The keys that were dealt with. The rest wait for their role's turn on the GPUs."""
+        models = self.project.manifest.models
+        by_role: dict[Role, list[Ask]] = defaultdict(list)
+        for ask in {ask.key: ask for ask in asks}.values():
+            by_role[ask.role].append(ask)
+        turn = [role for role in by_role if models[role].url]
+        # Loading a model takes minutes, so the one that is loaded goes on while it has work.
+        ours = [role for role in by_role if not models[role].url]
+        turn += sorted(ours, key=lambda r: (self._launch(r) not in self._running, r != "omni"))[:1]
+        for role in turn:
+            self._answer_role(role, by_role[role], prepare)
+        return {ask.key for role in turn for ask in by_role[role]}
+
+    def examine(self, role: Role, medium: Medium) -> list[Finding]:
+        async def examine_all(entry: ModelEntry) -> list[Finding]:
+            async with connect(role, entry) as replicas:
+                examiners = [Examiner(r, project.workspace, project.prompts) for r in replicas]
+                return [finding for each in examiners for finding in await each.examine(medium)]
+
+        project = self.project
+        return asyncio.run(examine_all(self._reachable(role)))
+
+    def close(self) -> None:
+        self._running.clear()
+        self._server.close()
+
+    def _answer_role(self, role: Role, asks: Sequence[Ask], prepare: Prepare) -> None:
+        entry, workspace = self.project.manifest.models[role], self.project.workspace
+        if not (asks := [ask for ask in asks if not stored_reply(workspace, ask, entry)]):
+            return
+        # A server that runs is checked before anything is rendered. Ours starts only afterwards.
+        if entry.url:
+            self._check(role, asks)
+        files = prepare(dict.fromkeys(ask.shown for ask in asks if ask.shown), entry.input)
+        self._check(role, asks)
+        possible = [ask for ask in asks if ask.shown is None or ask.shown in files]
+        asyncio.run(self._pay(role, self._reachable(role), possible, files))
+
+    async def _pay(
+        self, role: Role, entry: ModelEntry, asks: Sequence[Ask], files: Mapping[Shown, Path]
+    ) -> None:
+        workspace, name = self.project.workspace, f"ask {role}"
+        trials: dict[str, list[Receipt]] = defaultdict(list)
+        done = 0
+
+        async def keep(ask: Ask, reply: Reply) -> None:
+            nonlocal done
+            await asyncio.to_thread(reply.write, workspace.reply(ask.key))
+            cost = Cost(1, reply.prompt_tokens, reply.completion_tokens, reply.seconds)
+            self.spent[ask.stage] = self.spent.get(ask.stage, Cost()) + cost
+            watch(done := done + 1)
+            if ask.form and len(trial := trials[ask.stage]) < _TRIAL:
+                trial.append(Receipt.of(ask, outcome_of(reply, ask.form, ask.shown)))
+                refuse_mostly_invalid(trial, least=_TRIAL)
+
+        async with connect(role, entry) as replicas:
+            for replica in replicas:
+                await self._refuse_swapped(replica)
+            with self.scheduler.watching(name, len(asks)) as watch:
+                await dispatch(replicas, asks, files, keep)
+
+    def _check(self, role: Role, asks: Sequence[Ask]) -> None:
+        for medium in sorted({_medium(ask) for ask in asks}, reverse=True):
+            if not self.project.manifest.models[role].check or (role, medium) in self._checked:
+                continue
+            if failed := [each for each in self.examine(role, medium) if not each.passed]:
+                lines = "".join(f"\n  {each.url}, {each.test}: {each.detail}" for each in failed)
+                raise BuildError(f"the {role} model fails its check, so it is not asked:{lines}")
+            self._checked |= {(role, medium), (role, "text")}
+
+    async def _refuse_swapped(self, replica: Replica) -> None:
+        """A name says nothing of the weights behind it. Two models' replies must not be mixed."""
+        if (served := await replica.served()) is None or served.root is None:
+            return
+        path = self.project.workspace.server_note(digest(replica.entry.setup))
         if not path.exists():
-            shown = ask.timeline
-            clip = clip_path(workspace.cache, shown, manifest.render) if shown else None
-            text = await backend.reply(model, ask.prompt, clip)
-            Reply(role=ask.role, model=model.model, prompt=ask.prompt, text=text).write(path)
+            ServerNote(weights=served.root).write(path)
+        elif (before := ServerNote.read(path).weights) != served.root:
+            raise BuildError(
+                f"{replica} runs {served.root} as {served.id}, and the stored replies are from "
+                f"{before}. Change `revision` to ask afresh, or delete {path} if they are the same."
+            )
 
-    with asyncio.Runner() as runner:
-        return [runner.run(ask_one(ask)) for ask in asks]
+    def _reachable(self, role: Role) -> ModelEntry:
+        entry, workspace = self.project.manifest.models[role], self.project.workspace
+        if entry.url:
+            return entry
+        if (launch := self._launch(role)) not in self._running:
+            self.close()
+            with self.scheduler.watching(f"start {role}", 1) as watch:
+                server = serving(role, entry, clips=workspace.clips, log=workspace.server_log(role))
+                self._running[launch] = self._server.enter_context(server).url
+                watch(1)
+        return entry.model_copy(update={"url": (self._running[launch],)})
+
+    def _launch(self, role: Role) -> str:
+        """Equal for roles that one server can play."""
+        entry = self.project.manifest.models[role]
+        arguments = vllm_arguments(role, entry, 0, self.project.workspace.clips)
+        return digest(entry.serve.command, arguments, entry.api_key_env)
+
+
+def _medium(ask: Ask) -> Medium:
+    if ask.form is None:
+        return "transcription"
+    return "video" if isinstance(ask.shown, Timeline) else "sound" if ask.shown else "text"

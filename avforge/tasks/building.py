@@ -1,7 +1,8 @@
 """A build, from a manifest to a release."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from avforge.core.measurements import ClipFacts
 from avforge.core.release import Method
 from avforge.core.timeline import Timeline
 from avforge.gates import check_clips, leaks
-from avforge.tasks.asking import answer
+from avforge.models.costs import Cost
 from avforge.tasks.funnel import by_reason, category_funnel, report, why_empty
 from avforge.tasks.intake import (
     Intake,
@@ -22,10 +23,11 @@ from avforge.tasks.intake import (
     take_in,
 )
 from avforge.tasks.project import Order, Project
-from avforge.tasks.refining import refine_all
+from avforge.tasks.refining import Refinement, Refinery, rounds
 from avforge.tasks.release.carrying import carried_parts
 from avforge.tasks.release.publishing import Contents, MediaCopy, Part, count_splits, publish
-from avforge.tasks.rendering import Clips, clip_path, render_clips
+from avforge.tasks.rendering import Clips, clip_path, render_clips, render_inputs
+from avforge.tasks.replies import refuse_mostly_invalid
 from avforge.tasks.scheduling import Scheduler
 from avforge.tasks.selection.filling import Filling
 from avforge.tasks.selection.ledger import Places
@@ -44,6 +46,8 @@ class Built:
     rejected: Mapping[str, Mapping[str, int]]
     """Counts by reason, under the category's name or under `sources`."""
     skipped: Mapping[str, str]
+    spent: Mapping[str, Cost]
+    """What this build paid to models, by stage."""
 
 
 def build(
@@ -58,10 +62,16 @@ def build(
     places = Places(project.workspace.split_ledger, intake.groups)
     parts = list(carried_parts(only, project, intake, places)) if only else []
 
-    rosters = [
-        scheduler.stage(f"refine {name}", partial(_refine, order, project, intake, scheduler))
+    refineries = [
+        scheduler.stage(
+            f"refine {name}", partial(_start, Refinery(order, project, intake, scheduler))
+        )
         for name, order in orders.items()
     ]
+    spent: dict[str, Cost] = {}
+    if any(refinery.waiting for refinery in refineries):
+        spent = scheduler.stage("ask models", partial(_ask, refineries, project, intake, scheduler))
+    rosters = [_roster(refinery) for refinery in refineries]
     if not only:
         _refuse_barren(rosters, project)
     made, rendered = scheduler.stage(
@@ -81,6 +91,7 @@ def build(
         rendered,
         {name: by_reason(each) for name, each in rejections.items() if each},
         {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if not p.items}},
+        spent,
     )
 
 
@@ -94,12 +105,41 @@ def _sources(project: Project, scheduler: Scheduler, accept_lost: bool) -> Intak
     return intake
 
 
-def _refine(order: Order, project: Project, intake: Intake, scheduler: Scheduler) -> Roster:
-    reply = partial(answer, project=project, intake=intake, scheduler=scheduler)
-    roster = enrol(order, refine_all(order, project, intake, scheduler, reply))
-    if order.required and not roster.candidates:
-        raise BuildError(f"{roster.name} has no items: {why_empty(roster.rejections)}")
-    return roster
+def _start(refinery: Refinery) -> Refinery:
+    """What is wrong already is said before any model is paid."""
+    whole = refinery.start().whole
+    refuse_mostly_invalid(whole.receipts)
+    if not whole.waiting:
+        _refuse_empty(refinery.order, whole)
+    return refinery
+
+
+def _ask(
+    refineries: Sequence[Refinery], project: Project, intake: Intake, scheduler: Scheduler
+) -> dict[str, Cost]:
+    # The openai library is slow to import, and most builds ask nothing.
+    from avforge.tasks.asking import Asker
+
+    with closing(Asker(project, scheduler)) as asker:
+        prepare = partial(render_inputs, project, intake, scheduler)
+        try:
+            for _ in rounds(refineries, partial(asker.answer, prepare=prepare)):
+                for refinery in refineries:
+                    refuse_mostly_invalid(refinery.whole.receipts)
+        finally:
+            costs = [{"stage": stage, **asdict(cost)} for stage, cost in asker.spent.items()]
+            scheduler.report("model calls", costs)
+    return asker.spent
+
+
+def _refuse_empty(order: Order, whole: Refinement) -> None:
+    if order.required and not whole.candidates:
+        raise BuildError(f"{order.recipe.name} has no items: {why_empty(whole.rejections)}")
+
+
+def _roster(refinery: Refinery) -> Roster:
+    _refuse_empty(refinery.order, whole := refinery.whole)
+    return enrol(refinery.order, whole)
 
 
 def _refuse_barren(rosters: Sequence[Roster], project: Project) -> None:

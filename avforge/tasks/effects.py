@@ -1,7 +1,7 @@
 """Effects for recipes: measurements are made once and cached, and questions wait for replies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,41 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avforge.core.clock import Span
-from avforge.core.effects import Ask, Deferred
-from avforge.core.errors import InputError, Reject
 from avforge.core.footage import Footage, Video
 from avforge.core.hashing import digest
-from avforge.core.manifest import Manifest, Role
 from avforge.core.measurements import UNMEASURED, Attack, Series
-from avforge.core.state import Reply
-from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
 from avforge.renderers import signals, speech
 from avforge.renderers.pcm import decode_pcm, excerpt
 from avforge.tasks.intake import media_file
-from avforge.tasks.rendering import cached_clip
+from avforge.tasks.replies import Replies
 
 T = TypeVar("T")
 
 
-def reply_key(ask: Ask, manifest: Manifest) -> str:
-    if (model := manifest.models.get(ask.role)) is None:
-        raise InputError(f"models: a recipe asks the role {ask.role}, which has no model")
-    shown = ask.timeline and (ask.timeline, manifest.render)
-    return digest(model.backend, model.model, ask.prompt, shown)
-
-
 @dataclass(slots=True)
-class VideoEffects:
+class VideoEffects(Replies):
     """Serves the candidates of one video."""
 
-    manifest: Manifest
     video: Video
     scratch: Path | None
     """None in a dry run, which takes what is cached and assumes the best of the rest."""
-    waiting: list[Ask] = field(default_factory=list)
-    trail: list[str] = field(default_factory=list)
     _pcm: NDArray[np.int16] | None = None
+
+    @property
+    def dry(self) -> bool:
+        return self.scratch is None
 
     async def spectrum(self, footage: Footage, span: Span) -> Series:
         def measure() -> Series:
@@ -73,18 +62,6 @@ class VideoEffects:
 
         version = speech.VERSION, detector.sha256
         return self._measured("speech", footage, span, tuple[Span, ...], measure, (), version)
-
-    async def ask(self, role: Role, prompt: str, timeline: Timeline | None = None) -> str:
-        ask, workspace = Ask(role, prompt, timeline), Workspace(self.manifest.workspace)
-        key = reply_key(ask, self.manifest)
-        if (path := workspace.reply(key)).exists():
-            self.trail.append(f"{role} gave reply {key}")
-            return Reply.read(path).text
-        clip = timeline and cached_clip(workspace.cache, timeline, self.manifest.render)
-        if isinstance(clip, Reject):
-            raise clip
-        self.waiting.append(ask)
-        raise Deferred
 
     def close(self) -> None:
         if self._pcm is not None and self.scratch:

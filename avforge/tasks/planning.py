@@ -11,11 +11,12 @@ from avforge.core.clock import Seconds
 from avforge.core.item import SPLITS, Split
 from avforge.core.measurements import ClipFacts
 from avforge.core.memory import rarely_collecting
+from avforge.models.costs import Cost, prompt_tokens
 from avforge.tasks.funnel import by_reason, why_empty
 from avforge.tasks.intake import Intake, assumed, take_in
 from avforge.tasks.parquet import write_rows
 from avforge.tasks.project import Project
-from avforge.tasks.refining import refine_all
+from avforge.tasks.refining import Refinery
 from avforge.tasks.release import tables
 from avforge.tasks.rendering import cached_clip
 from avforge.tasks.scheduling import Progress, Threads, unwatched
@@ -45,13 +46,16 @@ class Forecast:
     disk_gb: float
     """An estimate of the release. The cache takes as much again."""
     model_calls: int
-    """Those known now. A reply can lead to more."""
+    """Still to pay, if every missing reply lets its candidate through."""
+    model_tokens: int
+    """Of those calls' prompts and media, estimated at Qwen3-Omni's rates."""
+    model_stages: Mapping[str, Cost]
     videos_needed: Sequence[str]
     """Missing videos of the items, and of the spares of held-out splits."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Cost:
+class _Load:
     clips: float = 0
     renders: float = 0
     seconds: Seconds = 0
@@ -64,23 +68,24 @@ def plan(project: Project, *, out: Path | None = None, progress: Progress = unwa
     # It is all Python, which a second thread would only slow.
     scheduler = Threads(progress, workers=1)
     intake = take_in(project, convert_all(project), assumed, scheduler)
-    rosters, model_calls = [], 0
+    rosters, asks = [], {}
     for order in project.orders.values():
-        refinement = refine_all(order, project, intake, scheduler, answer=None)
-        model_calls += len(set(refinement.waiting))
+        refinement = Refinery(order, project, intake, scheduler, dry=True).start().whole
+        for ask in refinement.waiting:
+            asks[ask.key] = ask.stage, prompt_tokens(ask, project.manifest.models[ask.role].input)
         rosters.append(enrol(order, refinement))
     progress("select", 0, 1)
     fillings, shortfalls = _select(rosters, project, intake, None if out else _SAMPLE)
     progress("select", 1, 1)
 
     counts: dict[str, dict[Split, int]] = {}
-    rejections, costs = {"sources": intake.rejections}, [_Cost()]
+    rejections, loads = {"sources": intake.rejections}, [_Load()]
     for roster in rosters:
         filling = fillings.get(roster.name, Filling(rejections=list(roster.rejections)))
         rejections[roster.name] = filling.rejections
         if filling.taken:
             counts[roster.name] = _counts(filling, roster.bundle_size)
-            costs += _costs(filling, counts[roster.name], project, intake)
+            loads += _loads(filling, counts[roster.name], project, intake)
     if out:
         _write_items(fillings.values(), project, out)
     empty = {r.name: why_empty(rejections[r.name]) for r in rosters if r.name not in counts}
@@ -89,13 +94,22 @@ def plan(project: Project, *, out: Path | None = None, progress: Progress = unwa
         rejected={name: by_reason(each) for name, each in rejections.items() if each},
         skipped={**project.skipped, **empty},
         shortfalls=shortfalls,
-        clips=round(sum(cost.clips for cost in costs)),
-        renders=round(sum(cost.renders for cost in costs)),
-        hours=round(sum(cost.seconds for cost in costs) / 3600, 2),
-        disk_gb=round(sum(cost.size for cost in costs) / 1e9, 2),
-        model_calls=model_calls,
+        clips=round(sum(load.clips for load in loads)),
+        renders=round(sum(load.renders for load in loads)),
+        hours=round(sum(load.seconds for load in loads) / 3600, 2),
+        disk_gb=round(sum(load.size for load in loads) / 1e9, 2),
+        model_calls=len(asks),
+        model_tokens=sum(tokens for _, tokens in asks.values()),
+        model_stages=_by_stage(asks.values()),
         videos_needed=_needed(fillings.values(), intake),
     )
+
+
+def _by_stage(calls: Iterable[tuple[str, int]]) -> dict[str, Cost]:
+    stages: dict[str, Cost] = {}
+    for stage, tokens in calls:
+        stages[stage] = stages.get(stage, Cost()) + Cost(1, tokens)
+    return stages
 
 
 def _select(
@@ -119,9 +133,9 @@ def _counts(filling: Filling, bundle_size: int) -> dict[Split, int]:
     return {split: bundles[split] * bundle_size for split in SPLITS if bundles[split]}
 
 
-def _costs(
+def _loads(
     filling: Filling, counts: Mapping[Split, int], project: Project, intake: Intake
-) -> Iterator[_Cost]:
+) -> Iterator[_Load]:
     """Of each composed clip, scaled to stand for those of its split that were not composed."""
     cache, profile = project.workspace.cache, project.manifest.render
     items = [item for bundle in filling.bundles for item in bundle]
@@ -137,7 +151,7 @@ def _costs(
                 + (seconds := timeline.duration) * profile.audio_kbps * 1000
             )
             size = facts.size if isinstance(facts, ClipFacts) else bits / 8
-            yield _Cost(weight, weight * (facts is None), weight * seconds, weight * size)
+            yield _Load(weight, weight * (facts is None), weight * seconds, weight * size)
 
 
 def _needed(fillings: Collection[Filling], intake: Intake) -> list[str]:

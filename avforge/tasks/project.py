@@ -12,7 +12,7 @@ from avforge.core.grouping import Grouping
 from avforge.core.manifest import Cap, Manifest, SourceEntry, load_manifest
 from avforge.core.schema import Settings, parse_section
 from avforge.core.workspace import Workspace
-from avforge.models import BACKENDS
+from avforge.prompts import Prompts
 from avforge.tasks.recipes import RECIPES, AnyRecipe
 from avforge.tasks.scheduling import usable_cores
 
@@ -45,6 +45,7 @@ class Project:
     file: Path
     manifest: Manifest
     grouping: Grouping
+    prompts: Prompts
     orders: Mapping[str, Order]
     skipped: Mapping[str, str]
     """Categories that cannot be built, and why."""
@@ -70,11 +71,10 @@ def load_project(file: Path) -> Project:
     for index, entry in enumerate(manifest.sources):
         CONVERTERS.get(entry.dataset, where=f"{file}: sources[{index}].dataset")
         _names(entry.categories or (), f"{file}: sources[{index}].categories")
-    for role, model in manifest.models.items():
-        BACKENDS.get(model.backend, where=f"{file}: models.{role}.backend")
     given = _settings_by_name(file, manifest)
     caps = {key: _by_category(cap, f"{file}: caps.{key}") for key, cap in manifest.caps}
     named = _names(manifest.categories or (), f"{file}: categories")
+    prompts = Prompts.load(manifest.prompts)
 
     orders, skipped = {}, {}
     for name in CATEGORIES.entries:
@@ -87,15 +87,14 @@ def load_project(file: Path) -> Project:
             if named:
                 raise InputError(f"{file}: models: {name} cannot be built: {skipped[name]}")
             continue
-        recipe = recipe_type(settings, manifest.seed)
+        recipe = recipe_type(settings, manifest.seed, prompts, manifest.models)
         limits = Limits(
             *(caps[key].get(name) for key in ("per_category", "per_source", "per_video"))
         )
         serving = frozenset(entry.title for entry in manifest.sources if _serves(entry, recipe))
         orders[name] = Order(recipe, serving, limits, required=bool(named))
-    return Project(
-        file, manifest, _resolve(Grouping, "groups", given, manifest, file), orders, skipped
-    )
+    grouping = _resolve(Grouping, "groups", given, manifest, file)
+    return Project(file, manifest, grouping, prompts, orders, skipped)
 
 
 def _names(typed: Iterable[str], where: str) -> list[str]:

@@ -1,13 +1,13 @@
 """Runs a recipe's `propose`, `refine` and `stock` over videos, and replays what was deferred."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Set
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 from avforge.core.effects import Ask, Deferred
 from avforge.core.errors import Reject
@@ -20,6 +20,7 @@ from avforge.tasks.effects import VideoEffects
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Order, Project
 from avforge.tasks.recipes import AnyRecipe, Candidate, Stock
+from avforge.tasks.replies import Receipt
 from avforge.tasks.scheduling import Scheduler
 
 
@@ -33,6 +34,7 @@ class Refinement:
     rejections: list[Rejection] = field(default_factory=list)
     stock: list[Stock] = field(default_factory=list)
     waiting: list[Ask] = field(default_factory=list)
+    receipts: list[Receipt] = field(default_factory=list)
 
 
 def rejection_of(category: str, candidate: Candidate[Any], stage: Stage, why: Reject) -> Rejection:
@@ -41,49 +43,88 @@ def rejection_of(category: str, candidate: Candidate[Any], stage: Stage, why: Re
     return Rejection(*names, stage, why.reason, why.detail, candidate.trail)
 
 
-def refine_all(
-    order: Order,
-    project: Project,
-    intake: Intake,
-    scheduler: Scheduler,
-    answer: Callable[[Collection[Ask]], None] | None,
-) -> Refinement:
-    """Without `answer` it is a dry run: nothing is decoded, and questions stay unanswered."""
-    recipe = order.recipe
-    videos = [video for video in intake.videos.values() if video.source.dataset in order.datasets]
-    # Stock costs a decode of every video, which is wasted if nothing will borrow it.
-    if not any(True for video in videos for _ in recipe.propose(video)):
-        return Refinement()
-    work = partial(_refine_shard, recipe, project.manifest, answer is None)
-    results: dict[str, Refinement] = {}
-    while videos:
-        found = scheduler.map(f"refine {recipe.name}", work, videos)
-        results.update(zip((video.source.id for video in videos), found, strict=True))
-        videos = [video for video in videos if results[video.source.id].waiting]
-        if answer is None:
-            break
-        if videos:
-            answer(dict.fromkeys(ask for result in found for ask in result.waiting))
+@dataclass(slots=True)
+class Refinery:
+    """One category's videos, each as far as the replies so far have taken it."""
 
-    whole = Refinement()
-    for result in results.values():
-        for dataset, count in result.proposed.items():
-            whole.proposed[dataset] = whole.proposed.get(dataset, 0) + count
-        whole.candidates += result.candidates
-        whole.rejections += result.rejections
-        whole.stock += result.stock
-        whole.waiting += result.waiting
-    return whole
+    order: Order
+    project: Project
+    intake: Intake
+    scheduler: Scheduler
+    dry: bool = False
+    """Nothing is decoded, and a missing reply is assumed where the recipe says how."""
+    only: Set[str] | None = None
+    """Ids of the candidates to refine, if not all."""
+    _results: dict[str, Refinement] = field(default_factory=dict)
+
+    def start(self) -> Self:
+        recipe, datasets = self.order.recipe, self.order.datasets
+        videos = [v for v in self.intake.videos.values() if v.source.dataset in datasets]
+        # Stock costs a decode of every video, which is wasted if nothing will borrow it.
+        if any(True for video in videos for _ in recipe.propose(video)):
+            self._refine(videos)
+        return self
+
+    def replay(self, answered: Set[str]) -> None:
+        self._refine(
+            [
+                self.intake.videos[source_id]
+                for source_id, result in self._results.items()
+                if any(ask.key in answered for ask in result.waiting)
+            ]
+        )
+
+    @property
+    def waiting(self) -> list[Ask]:
+        return [ask for result in self._results.values() for ask in result.waiting]
+
+    @property
+    def whole(self) -> Refinement:
+        whole = Refinement()
+        for result in self._results.values():
+            for dataset, count in result.proposed.items():
+                whole.proposed[dataset] = whole.proposed.get(dataset, 0) + count
+            whole.candidates += result.candidates
+            whole.rejections += result.rejections
+            whole.stock += result.stock
+            whole.waiting += result.waiting
+            whole.receipts += result.receipts
+        return whole
+
+    def _refine(self, videos: list[Video]) -> None:
+        recipe = self.order.recipe
+        work = partial(refine_shard, recipe, self.project.manifest, dry=self.dry, only=self.only)
+        found = self.scheduler.map(f"refine {recipe.name}", work, videos)
+        self._results.update(zip((video.source.id for video in videos), found, strict=True))
 
 
-def _refine_shard(
-    recipe: AnyRecipe, manifest: Manifest, dry: bool, videos: list[Video]
+def rounds(
+    refineries: Collection[Refinery], answer: Callable[[Collection[Ask]], Set[str]]
+) -> Iterator[None]:
+    """Asks and replays until nothing waits, and yields after each round.
+
+    Categories go through the rounds together, so that a model is loaded once for all of them.
+    """
+    while asks := [ask for refinery in refineries for ask in refinery.waiting]:
+        answered = answer(asks)
+        for refinery in refineries:
+            refinery.replay(answered)
+        yield
+
+
+def refine_shard(
+    recipe: AnyRecipe,
+    manifest: Manifest,
+    videos: list[Video],
+    *,
+    dry: bool,
+    only: Set[str] | None = None,
 ) -> list[Refinement]:
     async def refine_each(scratch: Path | None) -> list[Refinement]:
         results = []
         for video in videos:
-            with closing(VideoEffects(manifest, video, scratch)) as effects:
-                results.append(await _refine_video(recipe, video, effects))
+            with closing(VideoEffects(manifest, video, scratch, prompts=recipe.prompts)) as effects:
+                results.append(await _refine_video(recipe, video, effects, only))
         return results
 
     if dry:
@@ -92,12 +133,17 @@ def _refine_shard(
         return asyncio.run(refine_each(Path(scratch)))
 
 
-async def _refine_video(recipe: AnyRecipe, video: Video, effects: VideoEffects) -> Refinement:
-    result, source_id = Refinement(waiting=effects.waiting), video.source.id
+async def _refine_video(
+    recipe: AnyRecipe, video: Video, effects: VideoEffects, only: Set[str] | None
+) -> Refinement:
+    result = Refinement(waiting=effects.waiting, receipts=effects.receipts)
+    source_id = video.source.id
     repeats: dict[object, int] = {}
     for key, plan in recipe.propose(video):
         repeats[key] = repeats.get(key, 0) + 1
         name = digest(recipe.name, source_id, key, repeats[key])
+        if only is not None and name not in only:
+            continue
         candidate = Candidate(name, video, plan, recipe.seed)
         if isinstance(plan, Reject):
             result.rejections.append(rejection_of(recipe.name, candidate, "propose", plan))
@@ -119,6 +165,6 @@ async def _refine_video(recipe: AnyRecipe, video: Video, effects: VideoEffects) 
         result.proposed[video.source.dataset] = sum(repeats.values())
     # A video that cannot lend is no candidate, so there is nothing to record.
     with suppress(Reject, Deferred):
-        if stock := await recipe.stock(video, effects):
+        if only is None and (stock := await recipe.stock(video, effects)):
             result.stock.append(stock)
     return result

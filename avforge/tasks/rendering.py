@@ -9,11 +9,12 @@ from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 from avforge.core.cache import Cache
+from avforge.core.effects import Shown
 from avforge.core.errors import Reject
 from avforge.core.footage import MediaRef
 from avforge.core.hashing import digest
 from avforge.core.measurements import ClipFacts
-from avforge.core.profile import Profile
+from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
 from avforge.renderers import render
@@ -49,13 +50,17 @@ def cached_clip(cache: Cache, timeline: Timeline, profile: Profile) -> ClipFacts
 
 
 def render_clips(
-    bundles: Iterable[Collection[Timeline]], project: Project, intake: Intake, scheduler: Scheduler
+    bundles: Iterable[Collection[Timeline]],
+    project: Project,
+    intake: Intake,
+    scheduler: Scheduler,
+    profile: Profile | None = None,
 ) -> tuple[Clips, int]:
     """Every clip of the bundles, and how many had to be rendered.
 
     A bundle is rendered whole or not at all, since its clips may have to share their tracks.
     """
-    workspace, profile = project.workspace, project.manifest.render
+    workspace, profile = project.workspace, profile or project.manifest.render
     clips: Clips = {}
     batches: dict[MediaRef, list[list[Timeline]]] = defaultdict(lambda: [[]])
     for bundle in bundles:
@@ -77,6 +82,24 @@ def render_clips(
     for job in rendered:
         clips.update(job)
     return clips, sum(map(len, rendered))
+
+
+def render_inputs(
+    project: Project,
+    intake: Intake,
+    scheduler: Scheduler,
+    shown: Collection[Shown],
+    profile: InputProfile,
+) -> dict[Shown, Path]:
+    """The files that a model is sent. A clip that cannot be rendered is left out."""
+    alone = [(each,) for each in shown if isinstance(each, Timeline)]
+    clips, _ = render_clips(alone, project, intake, scheduler, profile)
+    cache = project.workspace.cache
+    return {
+        timeline: clip_path(cache, timeline, profile)
+        for timeline, facts in clips.items()
+        if not isinstance(facts, Reject)
+    }
 
 
 def _render_shard(workspace: Workspace, profile: Profile, jobs: list[_Job]) -> list[Clips]:

@@ -1,8 +1,9 @@
 """What a build needs from whatever runs it, and the plainest thing that can."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias, TypeVar
 
@@ -21,6 +22,9 @@ class Scheduler(Protocol):
 
     def map(self, name: str, work: Callable[[list[T]], list[R]], units: Sequence[T]) -> list[R]:
         """One result for each unit, in order. `work` takes a shard, maybe in another process."""
+
+    def watching(self, name: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+        """Shows work that runs in this process. The function takes how much is done."""
 
     def report(self, name: str, rows: Sequence[Mapping[str, object]]) -> None: ...
 
@@ -58,6 +62,11 @@ class Threads:
                 results += shard
                 self.progress(name, len(results), len(units))
         return results
+
+    @contextmanager
+    def watching(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
+        self.progress(name, 0, total)
+        yield lambda done: self.progress(name, done, total)
 
     def report(self, name: str, rows: Sequence[Mapping[str, object]]) -> None:
         """There is no page to show it on."""

@@ -7,6 +7,7 @@ import pytest
 
 from tests import toy
 from tests.benches import AVFORGE, avforge, items_of, rejections_of
+from tests.modelserver import ModelServer
 from tests.selftiming import Film
 
 
@@ -22,19 +23,26 @@ def log(tmp_path, monkeypatch):
     return tmp_path / "log"
 
 
+@pytest.fixture
+def server():
+    with ModelServer(toy.HANDLERS) as running:
+        yield running
+
+
 def calls(log):
     noted = [line.split() for line in log.read_text().splitlines()]
     log.unlink()
     return [what for what, _ in noted], {int(process) for _, process in noted}
 
 
-def test_a_toy_category_is_deferred_replayed_and_verified_in_spawned_processes(bench, log):
+def test_a_toy_category_is_deferred_replayed_and_verified_in_spawned_processes(bench, log, server):
     for number in (1, 2, 3):
         bench.add(Film(number, 2))
     manifest = bench.manifest(
         sources=[{"dataset": "table", "media": "videos"}],
         categories=["parity"],
-        models=toy.MODELS,
+        models=dict.fromkeys(("omni", "text"), server.entry()),
+        prompts=toy.write_prompts(bench.folder / "prompts", toy.PROMPTS),
         run={"processes": True, "workers": 1},
     )
     assert json.loads(avforge("plan", manifest, "--json").stdout)["model_calls"] == 3
@@ -46,7 +54,8 @@ def test_a_toy_category_is_deferred_replayed_and_verified_in_spawned_processes(b
         errors = build.communicate(timeout=300)[1]
     assert (build.returncode, "Traceback" in errors) == (0, False), errors
     made, processes = calls(log)
-    assert made == [step for step in ("refine", "omni", "refine", "text", "refine") for _ in "123"]
+    assert made == ["refine"] * 9
+    assert server.stages() == ["parity/number"] * 3 + ["parity/even"] * 3
     assert build.pid not in processes
 
     assert {i["video_id"]: i["answer"] for i in items_of(bench.latest)} == {"v1": False, "v2": True}

@@ -20,7 +20,6 @@ from avforge.core.schema import Range
 from avforge.core.source import Step
 from avforge.core.timeline import Timeline, frames_inside
 from avforge.gates import check_annotated
-from avforge.prompts import word_question
 from avforge.tasks.recipes.occurrences import refuse_doubt
 from avforge.tasks.recipes.pool import Pool
 from avforge.tasks.recipes.recipe import Candidate, Recipe, RecipeSettings, Refined
@@ -100,7 +99,7 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
         for step in cut.steps:
             span = timeline.span_in_clip(footage.ref, step.span)
             answer.append(TimedStep(span.start, span.end, said[step.label]))
-        question = word_question("chain/question", candidate.rng("wording"))
+        question = self.prompts.word_question("chain/question", candidate.rng("wording"))
         return [Draft(question, tuple(answer), cut.origin, timeline)]
 
     def _cuts(self, video: Video, ended: Sequence[Seconds]) -> list[int]:

@@ -20,7 +20,6 @@ from avforge.core.labels import canonical, contains, phrases, related
 from avforge.core.schema import Range
 from avforge.core.source import Source
 from avforge.gates import check_annotated
-from avforge.prompts import word_question
 from avforge.tasks.recipes.context import (
     Layout,
     ScaledContextSettings,
@@ -157,7 +156,7 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing, Staged]):
         anchor = timeline.span_in_clip(source, plan.anchor.span)
         target = timeline.span_in_clip(source, plan.target.span)
         answer = Grounded(anchor.start, anchor.end, target.start, target.end, plan.target.phrase)
-        question = word_question(
+        question = self.prompts.word_question(
             f"conditioned/{plan.relation}",
             candidate.rng("wording"),
             anchor=f'the {_NOUNS[plan.anchor.sense]} "{plan.anchor.phrase}"',

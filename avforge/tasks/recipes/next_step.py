@@ -18,7 +18,6 @@ from avforge.core.labels import canonical, contains, phrases
 from avforge.core.source import Step
 from avforge.core.timeline import Timeline, frames_inside
 from avforge.gates import check_annotated
-from avforge.prompts import word_question
 from avforge.tasks.recipes.occurrences import refuse_doubt
 from avforge.tasks.recipes.pool import Pool
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, RecipeSettings, Refined
@@ -103,7 +102,9 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
             "target_end": placed["end"],
             "observed": json.dumps([timed(step) for step in window.observed], ensure_ascii=False),
         }
-        question = word_question("next_step/question", candidate.rng("wording"), steps=names)
+        question = self.prompts.word_question(
+            "next_step/question", candidate.rng("wording"), steps=names
+        )
         answer = NextAction(said[window.target.label])
         return [Draft(question, answer, "upstream", prefix, columns, {"full": full})]
 

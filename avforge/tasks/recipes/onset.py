@@ -13,7 +13,6 @@ from avforge.core.footage import Video
 from avforge.core.item import AnswerOrigin, Draft
 from avforge.gates import check_annotated
 from avforge.gates.senses import is_silent
-from avforge.prompts import word_question
 from avforge.tasks.recipes.context import (
     ContextSettings,
     Layout,
@@ -86,7 +85,7 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
         plan, source = candidate.plan, candidate.video.footage.ref
         timeline = lay_out(candidate, plan.layout, [plan.event.label], pool, self.settings)
         answer = timeline.span_in_clip(source, Span(plan.time, plan.time)).start
-        question = word_question(
+        question = self.prompts.word_question(
             f"onset/{plan.event.modality}", candidate.rng("wording"), label=plan.event.phrase
         )
         return [Draft(question, answer, plan.origin, timeline)]

@@ -2,16 +2,17 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 from avforge.core.effects import Effects
+from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.item import Draft
-from avforge.core.manifest import Role
 from avforge.core.schema import Settings
+from avforge.prompts import Prompts
 from avforge.tasks.recipes.pool import Pool, Stock
 
 P = TypeVar("P", covariant=True)
@@ -73,6 +74,8 @@ class Recipe(ABC, Generic[S, Proposed, Settled]):
 
     settings: S
     seed: int
+    prompts: Prompts = field(default_factory=Prompts)
+    models: Mapping[Role, ModelEntry] = field(default_factory=dict)
 
     @abstractmethod
     def propose(self, video: Video) -> Iterable[tuple[Hashable, Proposed | Reject]]:

@@ -15,7 +15,6 @@ from avforge.core.item import AnswerOrigin, Draft
 from avforge.core.labels import canonical
 from avforge.gates import check_annotated
 from avforge.gates.senses import is_silent
-from avforge.prompts import word_question
 from avforge.tasks.recipes.context import (
     Layout,
     ScaledContextSettings,
@@ -98,7 +97,7 @@ class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
         plan, event, source = candidate.plan, candidate.plan.event, candidate.video.footage.ref
         timeline = lay_out(candidate, plan.layout, [event.label], pool, self.settings)
         answer = tuple(timeline.span_in_clip(source, span) for span in event.spans)
-        question = word_question(
+        question = self.prompts.word_question(
             f"span/{event.modality}", candidate.rng("wording"), label=event.phrase
         )
         return [Draft(question, answer, plan.origin, timeline)]

@@ -19,7 +19,6 @@ from avforge.core.measurements import UNMEASURED, Series
 from avforge.core.schema import Range
 from avforge.core.timeline import Piece, Timeline, frames_inside
 from avforge.gates.senses import is_silent, is_still, sound_alike
-from avforge.prompts import word_question
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, RecipeSettings, Refined
 from avforge.tasks.recipes.sync_edits import EDITORS, Edit, Mechanism, Pair, Sizes
@@ -127,7 +126,7 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
                 continue
             # A place in the bundle goes into the item's id, so it must not tell the label.
             candidate.rng("order", footage.ref.fingerprint).shuffle(crossed)
-            question = word_question("sync/question", candidate.rng("wording"))
+            question = self.prompts.word_question("sync/question", candidate.rng("wording"))
             mechanism = {"mechanism": "none" if options.untouched else pair.mechanism}
             drafts = []
             for picture, sound in crossed:

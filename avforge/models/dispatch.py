@@ -1,0 +1,45 @@
+"""Keeps every replica of a role busy until its asks are answered, or one of them fails."""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+
+from avforge.core.effects import Ask, Shown
+from avforge.core.errors import AvforgeError
+from avforge.core.hashing import digest
+from avforge.core.state import Reply
+from avforge.models.client import Replica
+
+
+async def dispatch(
+    replicas: Sequence[Replica],
+    asks: Sequence[Ask],
+    files: Mapping[Shown, Path],
+    keep: Callable[[Ask, Reply], Awaitable[None]],
+) -> None:
+    """After a failure nothing new is sent, but replies that are on their way are still kept."""
+    by_input: dict[object, list[Ask]] = defaultdict(list)
+    for ask in asks:
+        by_input[files[ask.shown].name if ask.shown else ask.key].append(ask)
+    queues: list[deque[Ask]] = [deque() for _ in replicas]
+    for name, alike in by_input.items():
+        # In every round a clip goes to the replica that has it in its cache.
+        queues[int(digest(name), 16) % len(replicas)] += alike
+    faults: list[Exception] = []
+
+    async def work(replica: Replica, queue: deque[Ask]) -> None:
+        while queue and not faults:
+            ask = queue.popleft()
+            try:
+                await keep(ask, await replica.reply(ask, files[ask.shown] if ask.shown else None))
+            except (AvforgeError, OSError) as fault:
+                faults.append(fault)
+
+    async with asyncio.TaskGroup() as group:
+        for replica, queue in zip(replicas, queues, strict=True):
+            # Spare workers encode the next requests and store the last replies meanwhile.
+            for _ in range(replica.entry.concurrency * 3 // 2):
+                group.create_task(work(replica, queue))
+    if faults:
+        raise faults[0]

@@ -1,0 +1,53 @@
+"""A raw reply as a filled form, or the reason why it is none."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from avforge.core.clock import Seconds
+from avforge.core.errors import Reject
+from avforge.core.forms import Form
+from avforge.core.state import Reply
+
+F = TypeVar("F", bound=Form)
+
+# Some chat templates open the thought themselves, so only its end is in the reply.
+_THOUGHT = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
+_DECODER = json.JSONDecoder()
+
+
+def parse(reply: Reply, form: type[F], duration: Seconds | None = None) -> F:
+    """`duration` is that of the input, which the reply's times must lie in."""
+    if reply.refusal or reply.finish_reason == "content_filter":
+        raise Reject("abstained", f"the model refuses: {reply.refusal or 'content filter'}")
+    if reply.finish_reason == "length":
+        raise Reject("reply_cut_off", f"the reply ran into max_tokens, {reply.max_tokens}")
+    if not (text := _THOUGHT.sub("", reply.text or "").strip()):
+        thought = ", only reasoning: check --reasoning-parser" if reply.reasoning else ""
+        raise Reject("empty_reply", f"the reply has no content{thought}")
+    filled = _only_object(text)
+    if filled.get("unsure") in (True, "true"):
+        raise Reject("abstained", "the model is unsure")
+    try:
+        return form.model_validate(filled, context={"duration": duration} if duration else None)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = "".join(f"{step}: " for step in fault["loc"])
+        raise Reject("invalid_reply", f"{field}{fault['msg']}, in {text[:200]!r}") from None
+
+
+def _only_object(text: str) -> dict[str, Any]:
+    """Fences and prose around it are dropped. Of two different objects, neither is picked."""
+    found, end = [], 0
+    while (start := text.find("{", end)) >= 0:
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            end = start + 1
+        else:
+            found.append(value)
+    if not found or any(other != found[0] for other in found):
+        raise Reject("invalid_reply", f"expected one JSON object, in {text[:200]!r}")
+    return dict(found[0])

@@ -1,0 +1,89 @@
+"""The body of a chat request, with its media in the form that the server takes."""
+
+import base64
+import io
+import re
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import av
+import numpy as np
+import soundfile
+
+from avforge.core.endpoint import ModelEntry
+from avforge.core.forms import Form
+from avforge.core.hashing import sha256_of
+
+Json: TypeAlias = dict[str, Any]
+
+_HEARD_RATE = 16_000
+
+
+def chat_body(
+    entry: ModelEntry, stage: str, prompt: str, form: type[Form], media: Path | None = None
+) -> Json:
+    """`media` is a WAV file, or an MP4 of the entry's input profile."""
+    parts, options = _carried(entry, media) if media else ([], {})
+    schema = {"name": re.sub(r"[^\w-]", "-", stage, flags=re.A), "schema": form.model_json_schema()}
+    # Media comes first, so that a server's prefix cache serves every question about one clip.
+    content = [*parts, _text(prompt)] if parts else prompt
+    return {
+        "model": entry.model,
+        "messages": [{"role": "user", "content": content}],
+        "response_format": {"type": "json_schema", "json_schema": schema},
+        "temperature": entry.temperature,
+        "max_tokens": entry.max_tokens,
+        **options,
+        **entry.extra_body,
+    }
+
+
+def _carried(entry: ModelEntry, media: Path) -> tuple[list[Json], Json]:
+    if media.suffix == ".wav":
+        return [_sound(media.read_bytes())], {}
+    if entry.transport == "frames":
+        return [*_frames(media), _sound(_wav_of(media))], {}
+    shared, fps = entry.transport == "shared_path", entry.input.fps
+    url = media.resolve().as_uri() if shared else _data_url("video/mp4", media.read_bytes())
+    # Left to itself, vLLM ignores the sound, samples frames at a rate of its own, and tells the
+    # model that they are a second apart.
+    clock = {"fps": fps, "second_per_grid_ts": [2 / fps]}
+    options = {
+        "mm_processor_kwargs": {"use_audio_in_video": True, **clock},
+        "media_io_kwargs": {"video": {"num_frames": -1, "fps": fps}},
+    }
+    # The sound inherits the uuid, so two clips with one soundtrack share no cache entry.
+    return [{"type": "video_url", "video_url": {"url": url}, "uuid": sha256_of(media)}], options
+
+
+def _frames(clip: Path) -> list[Json]:
+    parts = []
+    with av.open(clip) as container:
+        for frame in container.decode(video=0):
+            jpeg = io.BytesIO()
+            frame.to_image().save(jpeg, "JPEG", quality=85)
+            url = _data_url("image/jpeg", jpeg.getvalue())
+            parts += [_text(f"{frame.time:g} s:"), {"type": "image_url", "image_url": {"url": url}}]
+    return parts
+
+
+def _wav_of(clip: Path) -> bytes:
+    resampler, wav = av.AudioResampler("s16", "mono", _HEARD_RATE), io.BytesIO()
+    with av.open(clip) as container:
+        frames = [*container.decode(audio=0), None]
+        blocks = [block.to_ndarray()[0] for frame in frames for block in resampler.resample(frame)]
+    soundfile.write(wav, np.concatenate(blocks), _HEARD_RATE, format="WAV")
+    return wav.getvalue()
+
+
+def _sound(wav: bytes) -> Json:
+    data = base64.b64encode(wav).decode()
+    return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

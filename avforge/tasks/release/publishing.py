@@ -13,7 +13,7 @@ from typing import Any
 from avforge import __version__
 from avforge.categories import CATEGORIES
 from avforge.core.errors import BuildError
-from avforge.core.files import replacing, sync
+from avforge.core.files import sync
 from avforge.core.grouping import Provenance
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.item import SPLITS, Item, Rejection, Split, Tally
@@ -167,6 +167,8 @@ def _copy_shard(staging: Path, media: list[tuple[str, MediaCopy]]) -> list[None]
 def _point_latest(folder: Path) -> None:
     latest = folder.with_name("latest")
     if latest.resolve() != folder.resolve():
-        with replacing(latest) as link:
-            link.symlink_to(folder.name)
+        link = folder.with_name(".latest")
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder.name)
+        link.replace(latest)
     sync(folder.parent)

@@ -5,6 +5,7 @@ from typing import Any
 from avforge.categories.category import Category
 from avforge.categories.chain import CHAIN
 from avforge.categories.conditioned import CONDITIONED
+from avforge.categories.cross_modal import CROSS_MODAL
 from avforge.categories.next_step import NEXT_STEP
 from avforge.categories.onset import ONSET
 from avforge.categories.span import SPAN
@@ -14,7 +15,9 @@ from avforge.core.registry import Registry
 __all__ = ["CATEGORIES", "Category", "category_named"]
 
 CATEGORIES: Registry[Category[Any]] = Registry(
-    "category", "avforge.categories", [ONSET, SPAN, SYNC, NEXT_STEP, CHAIN, CONDITIONED]
+    "category",
+    "avforge.categories",
+    [ONSET, SPAN, SYNC, NEXT_STEP, CROSS_MODAL, CHAIN, CONDITIONED],
 )
 
 

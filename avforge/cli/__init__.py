@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from avforge import __version__
-from avforge.cli import building, inputs, releases
+from avforge.cli import building, inputs, models, releases
 from avforge.core.errors import AvforgeError, InputError, explaining_io
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     building.ui,
 ):
     app.command()(command)
+app.add_typer(models.app, name="models")
 
 
 def _show_version(asked: bool) -> None:

@@ -2,12 +2,20 @@
 
 import shlex
 from pathlib import Path
+from textwrap import indent
 from typing import Annotated
 
 import typer
 
 from avforge.cli.arguments import AsJson, ManifestFile
-from avforge.cli.output import progress_bars, show_json, show_outcome
+from avforge.cli.output import (
+    printable,
+    progress_bars,
+    show_costs,
+    show_json,
+    show_outcome,
+    show_table,
+)
 
 
 def build(
@@ -22,9 +30,20 @@ def build(
             "--accept-lost-media", help="Go on without videos that an earlier build could read."
         ),
     ] = False,
+    sample: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Show the model calls of N candidates a category. Publish nothing.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the next release."""
+    if sample:
+        _sample(manifest, sample, only, as_json)
+        return
     from avforge.flows.launch import run_build
 
     with progress_bars() as watch:
@@ -33,8 +52,31 @@ def build(
         show_json(built)
         return
     show_outcome(built.counts, built.rejected, built.skipped)
+    show_costs(built.spent)
     state = "Published" if built.new else "Nothing has changed since"
     print(f"\nRendered {built.rendered:,} clips. {state} {built.release}")
+
+
+def _sample(manifest: Path, count: int, only: str | None, as_json: bool) -> None:
+    from avforge.tasks.project import load_project
+    from avforge.tasks.sampling import sample
+
+    with progress_bars() as watch:
+        tried = sample(load_project(manifest), count, only=only, progress=watch)
+    if as_json:
+        show_json(tried)
+        return
+    for trial in tried.trials:
+        outcome = f"rejected, {trial.rejected}" if trial.rejected else "kept"
+        print(f"{trial.category} {trial.video} {trial.id}: {outcome}")
+        for exchange in trial.exchanges:
+            print(f"  {exchange.stage} {exchange.clip or ''}".rstrip())
+            print(indent(printable(exchange.prompt), "    > "))
+            print(indent(printable(exchange.reply or "(no content)"), "    < "))
+        print(indent(printable("\n".join(trial.notes)), "  "), end="\n\n")
+    kept = sum(not trial.rejected for trial in tried.trials)
+    print(f"{kept} of {len(tried.trials)} candidates were kept. Nothing was published.")
+    show_costs(tried.spent)
 
 
 def demo(
@@ -85,6 +127,11 @@ def plan(
         f"\n{forecast.clips:,} clips ({forecast.hours:,} h, about {forecast.disk_gb:,} GB), "
         f"{forecast.renders:,} to render, {forecast.model_calls:,} model calls."
     )
+    if stages := forecast.model_stages:
+        rows = [(stage, cost.calls, cost.prompt_tokens) for stage, cost in stages.items()]
+        print(f"\nStill to pay, about {forecast.model_tokens:,} prompt tokens:")
+        show_table(("stage", "calls", "prompt tokens"), rows)
+        print("Missing replies are taken to keep their candidates.\n")
     if missing := forecast.videos_needed:
         listing = f"They are listed in {needed}." if needed else "--needed F.txt lists them all."
         print(f"{len(missing):,} videos are still needed, such as {missing[0]}. {listing}")

@@ -3,7 +3,10 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from avforge.models.costs import Cost
 
 
 def show_json(result: object) -> None:
@@ -37,6 +40,29 @@ def show_outcome(
         print(f"Rejected in {name}: {', '.join(f'{n:,} {why}' for why, n in reasons.items())}")
     for name, why in skipped.items():
         print(f"Skipped {name}: {why}")
+
+
+def show_costs(spent: Mapping[str, "Cost"]) -> None:
+    if spent:
+        print()
+        show_table(
+            ("stage", "calls", "prompt tokens", "reply tokens", "s a call"),
+            (
+                (
+                    stage,
+                    c.calls,
+                    c.prompt_tokens,
+                    c.completion_tokens,
+                    round(c.seconds / c.calls, 2),
+                )
+                for stage, c in spent.items()
+            ),
+        )
+
+
+def printable(text: str) -> str:
+    """A model's words may hold escape codes, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 
 
 @contextmanager

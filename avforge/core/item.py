@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, get_args
 
+from avforge.core.clock import Seconds, Span
 from avforge.core.footage import MediaRef
 from avforge.core.timeline import Timeline
 
@@ -18,6 +19,19 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
 @dataclass(frozen=True, slots=True)
+class Label:
+    """An annotation as its dataset has it, in the source's seconds. A question has no times."""
+
+    label: str
+    start: Seconds | None = None
+    end: Seconds | None = None
+
+    @classmethod
+    def of(cls, label: str, span: Span) -> "Label":
+        return cls(label, span.start, span.end)
+
+
+@dataclass(frozen=True, slots=True)
 class Draft:
     """What a recipe decides about an item. Times in the answer are clip seconds."""
 
@@ -29,6 +43,8 @@ class Draft:
     columns: Mapping[str, Any] = field(default_factory=dict)
     extra_clips: Mapping[str, Timeline] = field(default_factory=dict)
     """Further clips by name: `full` is released as `media_full` and `timeline_full`."""
+    upstream: tuple[Label, ...] = ()
+    """What a model was given to refine. Empty if none was asked."""
 
     @property
     def clips(self) -> dict[str, Timeline]:

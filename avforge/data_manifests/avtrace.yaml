@@ -8,10 +8,18 @@ splits: {validation: 500, test: 1000}
 
 caps:
   # The paper's Table 2.
-  per_category: {onset: 6129, span: 3720, sync: 6638, next_step: 9992, chain: 3614, conditioned: 7578}
+  per_category:
+    {onset: 6129, span: 3720, sync: 6638, next_step: 9992, cross_modal: 6943, chain: 3614, conditioned: 7578}
   # The paper gives no such caps. With these, no source has over 60% of a full category.
-  per_source: {onset: 3600, span: 1800, sync: 1200, next_step: 5900, chain: 2100, conditioned: 3000}
-  per_video: {onset: 4, span: 4, sync: 2, next_step: 50, chain: 20, conditioned: 30}
+  per_source:
+    {onset: 3600, span: 1800, sync: 1200, next_step: 5900, cross_modal: 4100, chain: 2100, conditioned: 3000}
+  per_video: {onset: 4, span: 4, sync: 2, next_step: 50, cross_modal: 4, chain: 20, conditioned: 30}
+
+# The paper's models. Without them cross_modal is skipped, and labels are not refined. With no `url`,
+# a build starts each in turn (docs/models.md).
+# models:
+#   omni: {model: Qwen/Qwen3-Omni-30B-A3B-Instruct}
+#   text: {model: Qwen/Qwen3-235B-A22B-Instruct-2507, serve: {gpus: 8}}
 
 # Each serves the categories of the paper's Table 7.
 sources:

@@ -19,7 +19,7 @@ from avforge.models.client import Replica, connect
 from avforge.models.costs import Cost
 from avforge.models.dispatch import dispatch
 from avforge.models.serving import serving, vllm_arguments
-from avforge.tasks.checking import Examiner, Finding, Medium
+from avforge.tasks.checking import Medium, examine
 from avforge.tasks.project import Project
 from avforge.tasks.replies import Receipt, outcome_of, refuse_mostly_invalid, stored_reply
 from avforge.tasks.scheduling import Scheduler
@@ -57,15 +57,6 @@ class Asker:
         for role in turn:
             self._answer_role(role, by_role[role], prepare)
         return {ask.key for role in turn for ask in by_role[role]}
-
-    def examine(self, role: Role, medium: Medium) -> list[Finding]:
-        async def examine_all(entry: ModelEntry) -> list[Finding]:
-            async with connect(role, entry) as replicas:
-                examiners = [Examiner(r, project.workspace, project.prompts) for r in replicas]
-                return [finding for each in examiners for finding in await each.examine(medium)]
-
-        project = self.project
-        return asyncio.run(examine_all(self._reachable(role)))
 
     def close(self) -> None:
         self._running.clear()
@@ -110,7 +101,9 @@ class Asker:
         for medium in sorted({_medium(ask) for ask in asks}, reverse=True):
             if not self.project.manifest.models[role].check or (role, medium) in self._checked:
                 continue
-            if failed := [each for each in self.examine(role, medium) if not each.passed]:
+            project, entry = self.project, self._reachable(role)
+            findings = examine(role, entry, medium, project.workspace, project.prompts)
+            if failed := [each for each in findings if not each.passed]:
                 lines = "".join(f"\n  {each.url}, {each.test}: {each.detail}" for each in failed)
                 raise BuildError(f"the {role} model fails its check, so it is not asked:{lines}")
             self._checked |= {(role, medium), (role, "text")}

@@ -1,5 +1,6 @@
 """Whether an endpoint sees, hears and tells time. A server that does not still answers."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,11 @@ from typing import Literal, TypeAlias, TypeVar
 
 from avforge.core.clock import Seconds
 from avforge.core.effects import Ask
+from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import BuildError, Outage, Reject
 from avforge.core.forms import Form
 from avforge.core.workspace import Workspace
-from avforge.models.client import Replica
+from avforge.models.client import Replica, connect
 from avforge.models.costs import clip_tokens
 from avforge.prompts import Prompts
 from avforge.renderers.testcard import TestCard
@@ -63,8 +65,21 @@ class Finding:
     """What the model said, and after a failure what to change."""
 
 
+def examine(
+    role: Role, entry: ModelEntry, medium: Medium, workspace: Workspace, prompts: Prompts
+) -> list[Finding]:
+    """Of every replica."""
+
+    async def examine_all() -> list[Finding]:
+        async with connect(role, entry) as replicas:
+            examiners = [_Examiner(replica, workspace, prompts) for replica in replicas]
+            return [finding for each in examiners for finding in await each.examine(medium)]
+
+    return asyncio.run(examine_all())
+
+
 @dataclass(frozen=True, slots=True)
-class Examiner:
+class _Examiner:
     replica: Replica
     workspace: Workspace
     prompts: Prompts

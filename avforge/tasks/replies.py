@@ -26,16 +26,15 @@ F = TypeVar("F", bound=Form)
 class Receipt:
     """A reply that was read."""
 
-    key: str
-    stage: str
+    ask: Ask
     fault: tuple[str, str] | None
     """Why it is invalid. An abstention is a valid reply."""
 
     @classmethod
     def of(cls, ask: Ask, outcome: Form | Reject) -> "Receipt":
         if isinstance(outcome, Reject) and outcome.reason != "abstained":
-            return cls(ask.key, ask.stage, (outcome.reason, outcome.detail))
-        return cls(ask.key, ask.stage, None)
+            return cls(ask, (outcome.reason, outcome.detail))
+        return cls(ask, None)
 
 
 @dataclass(slots=True)
@@ -129,8 +128,8 @@ def outcome_of(reply: Reply, form: type[F], shown: Shown | None) -> F | Reject:
 def refuse_mostly_invalid(receipts: Iterable[Receipt], *, least: int = 4) -> None:
     """Such a stage has a broken prompt or server, and what it lets through is no fair sample."""
     stages: dict[str, list[Receipt]] = defaultdict(list)
-    for receipt in dict.fromkeys(receipts):
-        stages[receipt.stage].append(receipt)
+    for receipt in {receipt.ask.key: receipt for receipt in receipts}.values():
+        stages[receipt.ask.stage].append(receipt)
     for stage, read in stages.items():
         faults = [receipt.fault for receipt in read if receipt.fault]
         if len(read) >= least and 2 * len(faults) > len(read):

@@ -3,6 +3,7 @@
 from avforge.core.registry import Registry
 from avforge.tasks.recipes.chain import ChainRecipe
 from avforge.tasks.recipes.conditioned import ConditionedRecipe
+from avforge.tasks.recipes.cross_modal import CrossModalRecipe
 from avforge.tasks.recipes.next_step import NextStepRecipe
 from avforge.tasks.recipes.onset import OnsetRecipe
 from avforge.tasks.recipes.pool import Pool, Stock
@@ -32,5 +33,13 @@ __all__ = [
 RECIPES: Registry[type[AnyRecipe]] = Registry(
     "recipe",
     "avforge.recipes",
-    [OnsetRecipe, SpanRecipe, SyncRecipe, NextStepRecipe, ChainRecipe, ConditionedRecipe],
+    [
+        OnsetRecipe,
+        SpanRecipe,
+        SyncRecipe,
+        NextStepRecipe,
+        CrossModalRecipe,
+        ChainRecipe,
+        ConditionedRecipe,
+    ],
 )

@@ -14,13 +14,15 @@ from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.hashing import seeded
-from avforge.core.item import AnswerOrigin, Draft
+from avforge.core.item import AnswerOrigin, Draft, Label
 from avforge.core.labels import phrases
 from avforge.core.schema import Range
 from avforge.core.source import Step
 from avforge.core.timeline import Timeline, frames_inside
 from avforge.gates import check_annotated
+from avforge.tasks.recipes.chain_stages import checked
 from avforge.tasks.recipes.occurrences import refuse_doubt
+from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool
 from avforge.tasks.recipes.recipe import Candidate, Recipe, RecipeSettings, Refined
 from avforge.tasks.recipes.steps import refuse_unnamed
@@ -39,6 +41,8 @@ class ChainSettings(RecipeSettings):
     margin_s: Range = (0.5, 10.0)
     list_every_step: bool = True
     """A clip shows no part of a step that its answer leaves out."""
+    standard_datasets: tuple[str, ...] = ("coin",)
+    """A model checks each step without its neighbours."""
 
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
         "paper": {"margin_s": (2.0, 2.0), "list_every_step": False, "refuse_giveaways": False}
@@ -57,6 +61,8 @@ class Cut:
     steps: tuple[Step, ...]
     origin: AnswerOrigin
     shown: Span
+    question: str | None
+    upstream: tuple[Label, ...]
 
 
 class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
@@ -82,14 +88,24 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
         steps = tuple(replace(step, span=check_annotated(video, step.span)) for step in run.steps)
         if (hull := _hull(steps)).length > self.settings.max_run_s:
             raise Reject("too_long", f"these steps overlap for {hull.length:.0f} s on end")
+        trail = f"{len(steps)} steps are annotated from {hull.start:g} to {hull.end:g} s"
         rng, room = candidate.rng("margins"), run.room.within(video.footage.span)
+        kept, question, upstream = steps, None, []
+        if panel := Panel.of(self.models, video.footage, effects):
+            converter = video.source.converter
+            said = phrases((step.label for step in steps), converter)
+            alone = converter in self.settings.standard_datasets
+            hull = _hull(kept := await checked(panel, steps, said, room, alone=alone))
+            labels = [said.get(step.label, step.label) for step in kept]
+            question = await panel.question("chain/write", steps=labels)
+            upstream = [Label.of(step.label, step.span) for step in run.steps]
         shown = Span(
             hull.start - self._margin(hull.start - room.start, rng),
             hull.end + self._margin(room.end - hull.end, rng),
         )
         refuse_doubt(video.source, shown if self.settings.list_every_step else hull, kind="step")
-        trail = f"{len(steps)} steps are annotated from {hull.start:g} to {hull.end:g} s"
-        return Refined(Cut(steps, "upstream", shown), trail=(trail,))
+        origin: AnswerOrigin = "upstream" if kept == steps else "model"
+        return Refined(Cut(kept, origin, shown, question, tuple(upstream)), trail=(trail,))
 
     def compose(self, candidate: Candidate[Cut], pool: Pool) -> Sequence[Draft]:
         cut, footage = candidate.plan, candidate.video.footage
@@ -99,8 +115,10 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
         for step in cut.steps:
             span = timeline.span_in_clip(footage.ref, step.span)
             answer.append(TimedStep(span.start, span.end, said[step.label]))
-        question = self.prompts.word_question("chain/question", candidate.rng("wording"))
-        return [Draft(question, tuple(answer), cut.origin, timeline)]
+        question = cut.question or self.prompts.word_question(
+            "chain/question", candidate.rng("wording")
+        )
+        return [Draft(question, tuple(answer), cut.origin, timeline, upstream=cut.upstream)]
 
     def _cuts(self, video: Video, ended: Sequence[Seconds]) -> list[int]:
         """Where each run begins, and where the last one ends.

@@ -1,25 +1,26 @@
-"""Conditioned items: an anchor, and the annotated neighbour before, after or during it."""
+"""Conditioned items: an anchor, and what happens before, after or during it."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import ClassVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from avforge.categories.conditioned import Grounded, Relation, relation_of
+from avforge.categories.conditioned import Grounded, Relation
 from avforge.core.clock import Seconds, Span
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
-from avforge.core.item import AnswerOrigin, Draft
-from avforge.core.labels import canonical, contains, phrases, related
+from avforge.core.item import AnswerOrigin, Draft, Label
+from avforge.core.labels import related
 from avforge.core.schema import Range
 from avforge.core.source import Source
 from avforge.gates import check_annotated
+from avforge.tasks.recipes.agenda import SLACK, Agenda, Happening, Pairing, agendas
+from avforge.tasks.recipes.conditioned_stages import Lead, Reach, paired, worded
 from avforge.tasks.recipes.context import (
     Layout,
     ScaledContextSettings,
@@ -28,13 +29,12 @@ from avforge.tasks.recipes.context import (
     scaled_context,
     span_layout,
 )
-from avforge.tasks.recipes.occurrences import Sense, occurrences, refuse_doubt
+from avforge.tasks.recipes.occurrences import Sense, refuse_doubt
+from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, Refined
-from avforge.tasks.recipes.steps import action_of, refuse_slot
+from avforge.tasks.recipes.steps import refuse_slot
 
-# A gap of exactly `reach_s` is within reach, whatever the floats make of it.
-_SLACK: Seconds = 1e-6
 _NOUNS: Mapping[Sense, str] = {
     "audio": "sound",
     "visual": "on-screen event",
@@ -47,6 +47,8 @@ class ConditionedSettings(ScaledContextSettings):
     excluded_datasets: tuple[str, ...] = ("unav100", "music_avqa", "wasd", "avsbench")
     relations: tuple[Relation, ...] = Field(default=("before", "after", "during"), min_length=1)
     reach_s: NonNegativeFloat = 3.0
+    target_window_s: Range = (3.0, 10.0)
+    """With a model, the target of an anchor that has no neighbour. It is as long as the anchor."""
     balance: bool = True
     max_answer_share: float = Field(default=0.05, gt=0, le=1)
     context_ratio: Range = (1.2, 2.5)
@@ -65,89 +67,48 @@ class ConditionedSettings(ScaledContextSettings):
 
 
 @dataclass(frozen=True, slots=True)
-class Happening:
-    """One occurrence of an event, or one step."""
-
-    label: str
-    phrase: str
-    meaning: str
-    """Equal for one class or action, however it is worded."""
-    sense: Sense
-    span: Span
-
-    def shares_sense(self, other: "Happening") -> bool:
-        return {self.sense, other.sense} != {"audio", "visual"}
-
-    def is_a(self, other: "Happening") -> bool:
-        """Whether the other's phrase describes this one too."""
-        return self.meaning == other.meaning or contains(self.phrase, other.phrase)
-
-
-class Agenda:
-    """A video's events or its steps, found by time without a look at all of them."""
-
-    def __init__(self, happenings: Iterable[Happening]) -> None:
-        self.all = sorted(happenings, key=lambda each: (each.span.start, each.span.end))
-        self._starts = [each.span.start for each in self.all]
-        self._ended = list(accumulate((each.span.end for each in self.all), max))
-
-    def near(self, span: Span, reach: Seconds) -> list[Happening]:
-        start, end = span.start - reach - _SLACK, span.end + reach + _SLACK
-        found = self.all[bisect_left(self._ended, start) : bisect_right(self._starts, end)]
-        return [each for each in found if each.span.end >= start]
-
-
-@dataclass(frozen=True, slots=True)
-class Pairing:
-    anchor: Happening
-    relation: Relation
-    target: Happening
-    agenda: Agenda = field(compare=False, repr=False)
-
-
-@dataclass(frozen=True, slots=True)
 class Staged:
     anchor: Happening
     relation: Relation
     target: Happening
     origin: AnswerOrigin
     layout: Layout
+    question: str | None = None
+    upstream: tuple[Label, ...] = ()
 
 
-class ConditionedRecipe(Recipe[ConditionedSettings, Pairing, Staged]):
+class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
     name = "conditioned"
     settings_type = ConditionedSettings
 
-    def propose(self, video: Video) -> Iterator[tuple[Hashable, Pairing | Reject]]:
-        for agenda in _agendas(video.source):
+    def propose(self, video: Video) -> Iterator[tuple[Hashable, Pairing | Lead | Reject]]:
+        if "omni" in self.models:
+            yield from self._leads(video.source)
+            return
+        relations, reach = self.settings.relations, self.settings.reach_s
+        for agenda in agendas(video.source, least=2):
             for anchor in agenda.all:
-                for relation, target in self._neighbours(anchor, agenda):
+                for relation, target in agenda.neighbours(anchor, relations, reach):
                     key = anchor.label, anchor.sense, anchor.span.start, relation, target.sense
                     yield key, Pairing(anchor, relation, target, agenda)
 
-    async def refine(self, candidate: Candidate[Pairing], effects: Effects) -> Refined[Staged]:
-        video, pairing = candidate.video, candidate.plan
-        if pairing.anchor.sense == "step":
-            refuse_slot(pairing.anchor.label)
-            refuse_slot(pairing.target.label)
-        if self.settings.refuse_giveaways:
-            self._refuse_other_answers(pairing)
-        anchor, target = (
-            replace(each, span=check_annotated(video, each.span))
-            for each in (pairing.anchor, pairing.target)
+    async def refine(
+        self, candidate: Candidate[Pairing | Lead], effects: Effects
+    ) -> Refined[Staged]:
+        video, plan, settings = candidate.video, candidate.plan, self.settings
+        if isinstance(plan, Pairing):
+            return self._stage(candidate, plan)
+        panel = Panel.of(self.models, video.footage, effects)
+        assert panel, "leads are proposed only for a model"
+        widest = max(settings.max_context_s, settings.context_s[1], settings.pad_s)
+        reach = Reach(
+            settings.reach_s, settings.target_window_s, widest + settings.target_window_s[1]
         )
-        core = Span(
-            min(anchor.span.start, target.span.start), max(anchor.span.end, target.span.end)
-        )
-        layout = self._layout(candidate, core)
-        if self.settings.refuse_giveaways:
-            self._refuse_doubts(video.source, pairing, layout)
-        trail = (
-            f"{target.label!r} is annotated from {target.span.start:g} s, {pairing.relation} "
-            f"{anchor.label!r} from {anchor.span.start:g} s"
-        )
-        staged = Staged(anchor, pairing.relation, target, "upstream", layout)
-        return Refined(staged, pairing.relation, (trail,))
+        pairing, upstream = await paired(panel, video, plan, reach)
+        refined = self._stage(candidate, pairing)
+        question = await worded(panel, pairing, _NOUNS[pairing.target.sense])
+        staged = replace(refined.plan, origin="model", question=question, upstream=upstream)
+        return replace(refined, plan=staged)
 
     def compose(self, candidate: Candidate[Staged], pool: Pool) -> Sequence[Draft]:
         plan, source = candidate.plan, candidate.video.footage.ref
@@ -156,13 +117,14 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing, Staged]):
         anchor = timeline.span_in_clip(source, plan.anchor.span)
         target = timeline.span_in_clip(source, plan.target.span)
         answer = Grounded(anchor.start, anchor.end, target.start, target.end, plan.target.phrase)
-        question = self.prompts.word_question(
+        question = plan.question or self.prompts.word_question(
             f"conditioned/{plan.relation}",
             candidate.rng("wording"),
             anchor=f'the {_NOUNS[plan.anchor.sense]} "{plan.anchor.phrase}"',
             kind=_NOUNS[plan.target.sense],
         )
-        return [Draft(question, answer, plan.origin, timeline, {"relation": plan.relation})]
+        columns = {"relation": plan.relation}
+        return [Draft(question, answer, plan.origin, timeline, columns, upstream=plan.upstream)]
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         if not self.settings.random_context:
@@ -187,17 +149,45 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing, Staged]):
         both = {"before", "after"} <= set(self.settings.relations)
         return Mix(balanced=("before", "after") if self.settings.balance and both else ())
 
-    def _neighbours(self, anchor: Happening, agenda: Agenda) -> list[tuple[Relation, Happening]]:
-        """The nearest in each relation, for each sense that a question can ask about."""
-        nearest: dict[tuple[Relation, Sense], Happening] = {}
-        for other in agenda.near(anchor.span, self.settings.reach_s):
-            relation = relation_of(other.span, anchor.span)
-            if relation is None or relation not in self.settings.relations:
-                continue
-            best = nearest.setdefault((relation, other.sense), other)
-            if relation == "before" and other.span.end > best.span.end:
-                nearest[relation, other.sense] = other
-        return [(relation, target) for (relation, _), target in nearest.items()]
+    def _leads(self, source: Source) -> Iterator[tuple[Hashable, Lead]]:
+        """`during` needs something annotated inside the anchor. The others can take a window."""
+        relations = self.settings.relations
+        beside = [relation for relation in relations if relation != "during"]
+        found = list(agendas(source, least=1))
+        for agenda in found:
+            for anchor in agenda.all:
+                inside = "during" in relations and agenda.neighbours(anchor, ["during"], 0)
+                for relation in relations if inside else beside:
+                    key = anchor.label, anchor.sense, anchor.span.start, relation
+                    yield key, Lead(anchor, relation, agenda)
+        for question, relation in product(source.questions, beside):
+            events = found[0] if source.events else Agenda(())
+            yield (question.text, relation), Lead(question, relation, events)
+
+    def _stage(self, candidate: Candidate[object], pairing: Pairing) -> Refined[Staged]:
+        video = candidate.video
+        if pairing.anchor.sense == "step":
+            refuse_slot(pairing.anchor.label)
+            refuse_slot(pairing.target.label)
+        if self.settings.refuse_giveaways:
+            self._refuse_other_answers(pairing)
+        anchor, target = (
+            replace(each, span=check_annotated(video, each.span))
+            for each in (pairing.anchor, pairing.target)
+        )
+        core = Span(
+            min(anchor.span.start, target.span.start), max(anchor.span.end, target.span.end)
+        )
+        layout = self._layout(candidate, pairing, core)
+        if self.settings.refuse_giveaways:
+            self._refuse_doubts(video.source, pairing, layout)
+        known = "annotated" if pairing is candidate.plan else "found"
+        trail = (
+            f"{target.label!r} is {known} from {target.span.start:g} s, {pairing.relation} "
+            f"{anchor.label!r} from {anchor.span.start:g} s"
+        )
+        staged = Staged(anchor, pairing.relation, target, "upstream", layout)
+        return Refined(staged, pairing.relation, (trail,))
 
     def _refuse_other_answers(self, pairing: Pairing) -> None:
         anchor, target = pairing.anchor, pairing.target
@@ -216,32 +206,32 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing, Staged]):
     def _refuse_doubts(self, source: Source, pairing: Pairing, layout: Layout) -> None:
         anchor = pairing.anchor
         kind = "step" if anchor.sense == "step" else "event"
-        reach = self.settings.reach_s + _SLACK
+        reach = self.settings.reach_s + SLACK
         asked = {
-            "before": Span(anchor.span.start - reach, anchor.span.start + _SLACK),
-            "after": Span(anchor.span.end - _SLACK, anchor.span.end + reach),
+            "before": Span(anchor.span.start - reach, anchor.span.start + SLACK),
+            "after": Span(anchor.span.end - SLACK, anchor.span.end + reach),
             "during": anchor.span,
         }
         refuse_doubt(source, asked[pairing.relation], kind=kind)
         for shown in filter(None, (layout.scene, layout.alone)):
             refuse_doubt(source, shown, kind=kind, label=anchor.label)
 
-    def _layout(self, candidate: Candidate[Pairing], core: Span) -> Layout:
+    def _layout(self, candidate: Candidate[object], pairing: Pairing, core: Span) -> Layout:
         settings = self.settings
         if not settings.random_context:
-            usable = self._usable(candidate, core, settings.pad_s)
+            usable = self._usable(candidate.video, pairing, core, settings.pad_s)
             return Layout(core.widened(settings.pad_s).within(usable))
         rng = candidate.rng("layout")
         context = scaled_context(core.length, rng, settings)
-        usable = self._usable(candidate, core, context)
+        usable = self._usable(candidate.video, pairing, core, context)
         return span_layout(candidate.video, core, context, rng, settings, usable)
 
-    def _usable(self, candidate: Candidate[Pairing], core: Span, reach: Seconds) -> Span:
+    def _usable(self, video: Video, pairing: Pairing, core: Span, reach: Seconds) -> Span:
         """The footage around the core in which the anchor's class occurs only once."""
-        video, anchor, usable = candidate.video, candidate.plan.anchor, candidate.video.footage.span
+        anchor, usable = pairing.anchor, video.footage.span
         if not self.settings.refuse_giveaways:
             return usable
-        for other in candidate.plan.agenda.near(core, reach + video.source.resolution_s):
+        for other in pairing.agenda.near(core, reach + video.source.resolution_s):
             if not (other.is_a(anchor) and other.shares_sense(anchor)):
                 continue
             # The anchor's own rows for another sense are the same occurrence.
@@ -266,19 +256,3 @@ def _fits(other: Span, pairing: Pairing) -> bool:
     if pairing.relation == "before":
         return other.end < anchor.end and other.start < anchor.start
     return other.overlaps(anchor)
-
-
-def _agendas(source: Source) -> Iterator[Agenda]:
-    """Events pair with events, and steps with steps."""
-    if len(source.events) > 1:
-        yield Agenda(
-            Happening(event.label, event.phrase, canonical(event.label), event.modality, span)
-            for event in occurrences(source)
-            for span in event.spans
-        )
-    if len(source.steps) > 1:
-        said = phrases((step.label for step in source.steps), source.converter)
-        yield Agenda(
-            Happening(step.label, said[step.label], action_of(step), "step", step.span)
-            for step in source.steps
-        )

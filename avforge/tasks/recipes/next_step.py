@@ -3,22 +3,24 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from pydantic import Field, NonNegativeFloat
 
 from avforge.categories.next_step import NextAction
 from avforge.core.clock import Seconds, Span
-from avforge.core.effects import Effects
+from avforge.core.effects import Effects, together
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
-from avforge.core.item import Draft
+from avforge.core.item import AnswerOrigin, Draft, Label
 from avforge.core.labels import canonical, contains, phrases
 from avforge.core.source import Step
 from avforge.core.timeline import Timeline, frames_inside
 from avforge.gates import check_annotated
+from avforge.tasks.recipes.next_step_stages import filled
 from avforge.tasks.recipes.occurrences import refuse_doubt
+from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, RecipeSettings, Refined
 from avforge.tasks.recipes.steps import action_of, refuse_unnamed
@@ -47,6 +49,8 @@ class Window:
     following: Step | None
     previous: Step | None
     """The last time before that the target's action was done."""
+    upstream: tuple[Label, ...] = ()
+    """All the steps as annotated, if a model has filled a slot."""
 
     @property
     def observed_end(self) -> Seconds:
@@ -72,14 +76,17 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
     async def refine(self, candidate: Candidate[Window], effects: Effects) -> Refined[Window]:
         window, video = candidate.plan, candidate.video
         first, target = window.observed[0], window.target
-        refuse_unnamed([*window.observed, target])
+        if not (panel := Panel.of(self.models, video.footage, effects)):
+            refuse_unnamed([*window.observed, target])
         check_annotated(video, target.span)
         check_annotated(video, Span(first.span.start, window.observed_end))
         refuse_doubt(video.source, Span(first.span.start, target.span.start), kind="step")
         if self.settings.refuse_giveaways:
             self._refuse_giveaways(window)
+        if panel:
+            window = await self._fill(window, panel)
         trail = f"{target.label!r} is annotated from {target.span.start:g} s"
-        return Refined(window, canonical(target.label), (trail,))
+        return Refined(window, canonical(window.target.label), (trail,))
 
     def compose(self, candidate: Candidate[Window], pool: Pool) -> Sequence[Draft]:
         window, footage = candidate.plan, candidate.video.footage
@@ -106,7 +113,9 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
             "next_step/question", candidate.rng("wording"), steps=names
         )
         answer = NextAction(said[window.target.label])
-        return [Draft(question, answer, "upstream", prefix, columns, {"full": full})]
+        changed = window.upstream and window.upstream[-1].label != window.target.label
+        origin: AnswerOrigin = "model" if changed else "upstream"
+        return [Draft(question, answer, origin, prefix, columns, {"full": full}, window.upstream)]
 
     def guessable(self, candidates: Sequence[Candidate[Window]]) -> Set[str]:
         return _looked_up(candidates) if self.settings.hold_out_only_hard else frozenset()
@@ -114,6 +123,14 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
     @property
     def mix(self) -> Mix:
         return Mix(max_stratum_share=self.settings.max_answer_share)
+
+    async def _fill(self, window: Window, panel: Panel) -> Window:
+        steps = [*window.observed, window.target]
+        refuse_unnamed(named := await together(filled(panel, step) for step in steps))
+        if named == steps:
+            return window
+        upstream = tuple(Label.of(step.label, step.span) for step in steps)
+        return replace(window, observed=tuple(named[:-1]), target=named[-1], upstream=upstream)
 
     def _prefix(self, window: Window) -> Span:
         settings, seen, target = self.settings, window.observed_end, window.target.span.start

@@ -1,7 +1,7 @@
 """Onset items: the first occurrence of an event, inside neutral context."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from pydantic import NonNegativeFloat
@@ -10,7 +10,8 @@ from avforge.core.clock import Seconds, Span
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
-from avforge.core.item import AnswerOrigin, Draft
+from avforge.core.item import AnswerOrigin, Draft, Label
+from avforge.core.labels import canonical
 from avforge.gates import check_annotated
 from avforge.gates.senses import is_silent
 from avforge.tasks.recipes.context import (
@@ -21,6 +22,8 @@ from avforge.tasks.recipes.context import (
     random_layout,
 )
 from avforge.tasks.recipes.occurrences import Occurrences, occurrences, refuse_doubt
+from avforge.tasks.recipes.onset_stages import first_heard, rewritten
+from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Recipe, Refined
 
@@ -35,6 +38,10 @@ class OnsetSettings(ContextSettings):
     pad_within_s: NonNegativeFloat = 3.0
     min_attack_db: float = 10.0
     silence_db: float = -65.0
+    coarse_s: NonNegativeFloat = 0.5
+    """A model finds the onset where the labels' step is this or more."""
+    vague_datasets: tuple[str, ...] = ("perception_test",)
+    """A model words the question and finds the onset."""
 
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
         "paper": {
@@ -51,6 +58,8 @@ class Placed:
     time: Seconds
     origin: AnswerOrigin
     layout: Layout
+    question: str | None = None
+    upstream: tuple[Label, ...] = ()
 
 
 class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
@@ -71,27 +80,54 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
         trail = [f"{event.label!r} ({event.modality}) is annotated from {first.start:g} s"]
         time = first.start
         origin: AnswerOrigin = "upstream"
+        question, upstream = None, []
         if event.modality != "visual":
             await self._refuse_unheard(video, first, effects)
-            if (attack := await self._attack(video, first, effects)) is not None:
+            if heard := await self._ask(
+                video, event, Panel.of(self.models, video.footage, effects)
+            ):
+                (time, question), origin = heard, "model"
+                upstream = [Label.of(event.label, event.spans[0])]
+                # It was asked when the sound begins, whenever its source comes into view.
+                event = replace(event, modality="audio")
+                trail.append(f"the model first hears it at {time:.2f} s")
+            elif (attack := await self._attack(video, first, effects)) is not None:
                 time, origin = attack, "signal"
                 trail.append(f"moved to the only clear attack near it, at {time:g} s")
         layout = self._layout(candidate, time)
         # A model may recognise the scene, so its onsets must be spread within it too.
         lead_in = str(int(time - layout.scene.start))
-        return Refined(Placed(event, time, origin, layout), lead_in, tuple(trail))
+        placed = Placed(event, time, origin, layout, question, tuple(upstream))
+        return Refined(placed, lead_in, tuple(trail))
 
     def compose(self, candidate: Candidate[Placed], pool: Pool) -> Sequence[Draft]:
         plan, source = candidate.plan, candidate.video.footage.ref
         timeline = lay_out(candidate, plan.layout, [plan.event.label], pool, self.settings)
         answer = timeline.span_in_clip(source, Span(plan.time, plan.time)).start
-        question = self.prompts.word_question(
+        question = plan.question or self.prompts.word_question(
             f"onset/{plan.event.modality}", candidate.rng("wording"), label=plan.event.phrase
         )
-        return [Draft(question, answer, plan.origin, timeline)]
+        return [Draft(question, answer, plan.origin, timeline, upstream=plan.upstream)]
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         return await neutral_stock(video, effects, self.settings)
+
+    async def _ask(
+        self, video: Video, event: Occurrences, panel: Panel | None
+    ) -> tuple[Seconds, str | None] | None:
+        """A model's onset, and its question if it wrote one. None if the label needs neither."""
+        source, settings = video.source, self.settings
+        vague = source.converter in settings.vague_datasets
+        if panel is None or not (vague or source.resolution_s >= settings.coarse_s):
+            return None
+        by_ear = {canonical(each.label) for each in source.events if each.modality == "audio"}
+        if event.modality == "both" and canonical(event.label) in by_ear:
+            raise Reject("same_question", f"{event.label!r} also has rows for its sound alone")
+        question = await rewritten(panel, event) if vague else None
+        time = await first_heard(panel, event, question, event.spans[0].end + source.resolution_s)
+        if not video.footage.sounding.start + settings.min_onset_s < time < video.footage.span.end:
+            raise Reject("onset_at_start", f"the model first hears {event.label!r} at {time:.2f} s")
+        return time, question
 
     async def _refuse_unheard(self, video: Video, first: Span, effects: Effects) -> None:
         footage = video.footage

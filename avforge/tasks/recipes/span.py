@@ -11,7 +11,7 @@ from avforge.core.clock import Span
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
-from avforge.core.item import AnswerOrigin, Draft
+from avforge.core.item import AnswerOrigin, Draft, Label
 from avforge.core.labels import canonical
 from avforge.gates import check_annotated
 from avforge.gates.senses import is_silent
@@ -29,8 +29,10 @@ from avforge.tasks.recipes.occurrences import (
     refuse_doubt,
     step_occurrences,
 )
+from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Recipe, Refined
+from avforge.tasks.recipes.span_stages import present, reworded
 from avforge.tasks.recipes.steps import refuse_slot
 
 _ANYWHERE = Span(-math.inf, math.inf)
@@ -46,11 +48,15 @@ class SpanSettings(ScaledContextSettings):
     """With this much of its source, "the whole scene" would be a good answer."""
     pad_within_s: NonNegativeFloat = 1.0
     silence_db: float = -65.0
+    ambiguous_datasets: tuple[str, ...] = ("ave", "llp")
+    """A model chooses whether the question asks by ear or by eye."""
+    min_sense_overlap: float = Field(default=0.5, ge=0, le=1)
 
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
         "paper": {
             "excluded_datasets": (*_UNUSED, "unav100"),
             "max_source_share": None,
+            "min_sense_overlap": 0,
             "random_context": False,
             "refuse_giveaways": False,
         }
@@ -62,6 +68,7 @@ class Framed:
     event: Occurrences
     origin: AnswerOrigin
     layout: Layout
+    upstream: tuple[Label, ...]
 
 
 class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
@@ -89,9 +96,17 @@ class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
         if event.modality in ("audio", "both"):
             await self._refuse_unheard(video, event.spans, effects)
         times = ", ".join(f"{span.start:g} to {span.end:g} s" for span in event.spans)
-        trail = f"{event.label!r} ({event.modality}) is annotated from {times}"
-        layout = self._layout(candidate, event.spans)
-        return Refined(Framed(event, "upstream", layout), canonical(event.label), (trail,))
+        trail = [f"{event.label!r} ({event.modality}) is annotated from {times}"]
+        kept, upstream = event, []
+        if panel := Panel.of(self.models, video.footage, effects):
+            if self._is_ambiguous(video, event):
+                kept = await reworded(panel, event, self.settings.min_sense_overlap)
+            kept = await present(panel, kept)
+            upstream = [Label.of(event.label, span) for span in candidate.plan.spans]
+            trail.append(f"the models keep {len(kept.spans)} of these, as {kept.modality}")
+        origin: AnswerOrigin = "upstream" if kept == event else "model"
+        framed = Framed(kept, origin, self._layout(candidate, kept.spans), tuple(upstream))
+        return Refined(framed, canonical(event.label), tuple(trail))
 
     def compose(self, candidate: Candidate[Framed], pool: Pool) -> Sequence[Draft]:
         plan, event, source = candidate.plan, candidate.plan.event, candidate.video.footage.ref
@@ -100,10 +115,18 @@ class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
         question = self.prompts.word_question(
             f"span/{event.modality}", candidate.rng("wording"), label=event.phrase
         )
-        return [Draft(question, answer, plan.origin, timeline)]
+        return [Draft(question, answer, plan.origin, timeline, upstream=plan.upstream)]
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         return await neutral_stock(video, effects, self.settings)
+
+    def _is_ambiguous(self, video: Video, event: Occurrences) -> bool:
+        """Where a class has rows for each sense, rewording one could give the other's question."""
+        source = video.source
+        if event.kind == "step" or source.converter not in self.settings.ambiguous_datasets:
+            return False
+        senses = {e.modality for e in source.events if canonical(e.label) == canonical(event.label)}
+        return senses == {"both"} or not self.settings.refuse_giveaways
 
     async def _refuse_unheard(self, video: Video, spans: Sequence[Span], effects: Effects) -> None:
         footage, silence_db = video.footage, self.settings.silence_db

@@ -19,9 +19,11 @@ from avforge.core.measurements import UNMEASURED, Series
 from avforge.core.schema import Range
 from avforge.core.timeline import Piece, Timeline, frames_inside
 from avforge.gates.senses import is_silent, is_still, sound_alike
+from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, RecipeSettings, Refined
 from avforge.tasks.recipes.sync_edits import EDITORS, Edit, Mechanism, Pair, Sizes
+from avforge.tasks.recipes.sync_stages import has_speech, refuse_overdubs
 
 _MARGIN: Seconds = 1.0
 _ATTEMPTS = 6
@@ -38,6 +40,7 @@ class SyncSettings(RecipeSettings):
     offset_s: Range = (0.5, 2.0)
     region_s: Range = (2.0, 4.0)
     shift_speech: bool = True
+    refuse_overdubs: bool = True
     speech_replaced_share: float = Field(default=0.5, ge=0, le=1)
     silence_db: float = -60.0
     min_motion: NonNegativeInt = Field(default=5, le=255)
@@ -47,6 +50,7 @@ class SyncSettings(RecipeSettings):
         "paper": {
             "counterbalance": False,
             "shift_speech": False,
+            "refuse_overdubs": False,
             "refuse_giveaways": False,
             "clip_s": (10.0, 28.0),
             "silence_db": -200,
@@ -90,7 +94,10 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
         # The fingerprint keeps an id from telling its label to someone who has this code.
         untouched = excerpt.side is not None and excerpt.side == seeded(footage.ref).randrange(2)
         mechanisms = rng.sample(settings.mechanisms, len(settings.mechanisms))
-        if not (untouched or settings.shift_speech) and await effects.speech(footage, excerpt.span):
+        panel = Panel.of(self.models, footage, effects)
+        if not (untouched or settings.shift_speech) and await (
+            has_speech(panel, excerpt.span) if panel else effects.speech(footage, excerpt.span)
+        ):
             if rng.random() >= settings.speech_replaced_share or "local_replace" not in mechanisms:
                 raise Reject("speech", "a video with speech gets no shift")
             mechanisms = ["local_replace"]
@@ -109,6 +116,8 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
                 break
         if not pairs:
             raise min(faults, key=lambda fault: fault.reason == "too_short")
+        if panel and settings.refuse_overdubs:
+            await refuse_overdubs(panel, excerpt.span)
         replaced = UNMEASURED
         if pairs[0].mechanism == "local_replace" and (own := pairs[0].first[1]):
             replaced = spectrum.during(own.span(footage.rate))

@@ -9,12 +9,13 @@ from pydantic import TypeAdapter
 
 from avforge.categories import CATEGORIES, Category
 from avforge.core.grouping import Provenance
-from avforge.core.item import Draft, Item, Rejection
+from avforge.core.item import Draft, Item, Label, Rejection
 from avforge.core.release import REJECTED, SOURCES, Release, items_path
 from avforge.core.timeline import Timeline
 from avforge.tasks.parquet import read_rows
 
 _TIMELINE = TypeAdapter(Timeline)
+_LABELS = TypeAdapter(tuple[Label, ...])
 _NAMES = ("id", "category", "split", "group_id", "bundle_id", "dataset", "video_id", "origin_id")
 
 REJECTION_COLUMNS: dict[str, type] = {field.name: str for field in fields(Rejection)} | {
@@ -31,6 +32,7 @@ def item_columns(category: Category[Any]) -> dict[str, type]:
         "duration": float,
         **category.columns,
         "answer_origin": str,
+        "upstream": str,
         "license": str,
         **{f"timeline{suffix}": str for suffix in suffixes},
         "trail": list,
@@ -47,6 +49,7 @@ def item_row(item: Item) -> dict[str, Any]:
         answer=category.encode(draft.answer),
         duration=round(draft.timeline.duration, 3),
         answer_origin=draft.answer_origin,
+        upstream=_LABELS.dump_json(draft.upstream).decode() if draft.upstream else None,
         license=item.license,
         trail=list(item.trail),
     )
@@ -67,6 +70,7 @@ def item_of(row: Mapping[str, Any]) -> Item:
         extra_clips={
             name: _TIMELINE.validate_json(row[f"timeline_{name}"]) for name in category.extra_clips
         },
+        upstream=_LABELS.validate_json(row.get("upstream") or "[]"),
     )
     return Item(
         **{name: row[name] for name in _NAMES},

@@ -27,10 +27,12 @@ def lay_out(bench, oracle):
         bench.add(oracle.knows(film, *names), name=name)
 
     # Each label is rounded down to a second. The cat is not there, nor is the second bell.
-    add("pets", Film(1, 26, RATE, ((7.7, 9.2), (10.6, 11.9), (18.4, 19.7))), "bell", "horn", "drum")
+    sounds = (7.7, 9.2), (10.6, 11.9), (18.4, 19.7), (23.4, 24.7)
+    add("pets", Film(1, 26, RATE, sounds), "bell", "horn", "drum", "gong")
     for row in (7, 9, "bell"), (10, 12, "horn"), (18, 20, "drum"), (22, 23, "cat"), (1, 2, "bell"):
         bench.row("pets", *row)
-    bench.row("pets", "", "", "Who plays the drum?", kind="question")
+    for question in "Who plays the drum?", "Who strikes the gong?":
+        bench.row("pets", "", "", question, kind="question")
 
     add("tea", Film(2, 13, RATE, CHORES), "wash cup", "dry spoon", "boil water", "pour tea")
     for row in (2, 4, "wash cup"), (4, 6, "peel egg"), (6, 8, "boil water"), (9, 11, "pour tea"):
@@ -183,6 +185,7 @@ def test_conditioned_pairs_a_refined_anchor_with_a_neighbour_or_a_window(world):
         kinds["untimed" if untimed else "window" if answer["answer"] == "stripes" else "pair"] += 1
     assert kinds.keys() == {"untimed", "window", "pair"}
     assert len(rejected(world, "conditioned", "event_absent")) == 6
+    assert len(rejected(world, "conditioned", "same_question")) == 2
 
 
 def test_the_plan_counts_the_calls_of_every_stage_before_any_is_made(world):

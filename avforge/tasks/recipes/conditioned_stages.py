@@ -72,6 +72,7 @@ async def paired(
     given = lead.anchor
     if isinstance(given, Question):
         upstream, given = [Label(given.text)], await _placed(panel, given)
+        _refuse_annotated(given, lead.agenda)
     else:
         upstream = [Label.of(given.label, given.span)]
     if (anchor := await _checked(panel, video, given)) is None:
@@ -137,6 +138,13 @@ async def _placed(panel: Panel, question: Question) -> Happening:
         reason = "anchor_repeats" if found else "event_absent"
         raise Reject(reason, f"the model places {question.text!r} {len(found)} times")
     return found[0]
+
+
+def _refuse_annotated(placed: Happening, agenda: Agenda) -> None:
+    """An annotated event is an anchor already, and would give the same item twice."""
+    for each in agenda.near(placed.span, 0):
+        if each.span.overlaps(placed.span) and (each.is_a(placed) or placed.is_a(each)):
+            raise Reject("same_question", f"the question is about the annotated {each.label!r}")
 
 
 async def _checked(panel: Panel, video: Video, given: Happening) -> Happening | None:

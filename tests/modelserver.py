@@ -202,7 +202,8 @@ class ModelServer:
             "video", {}
         )
         count = len(frames) if loader["fps"] < 0 else int(len(frames) / rate * loader["fps"])
-        count = min(count, loader["num_frames"] if loader["num_frames"] > 0 else 768) // 2 * 2
+        most = loader["num_frames"] if loader["num_frames"] > 0 else 768
+        count = min(count, most, len(frames)) // 2 * 2
         clock = {} if self.assumes_1_fps else call.body.get("mm_processor_kwargs", {})
         step = 1 / clock.get("fps", 1)
         if clock.get("second_per_grid_ts", [2.0]) != [2 * step]:

@@ -19,6 +19,9 @@ from avforge.core.schema import Section
 
 Role: TypeAlias = Literal["omni", "text", "normalizer", "holistic", "writer", "asr"]
 
+# vLLM thins out a longer video without a word, and its picture then runs ahead of its sound.
+_MOST_FRAMES = 768
+
 
 def _base_url(url: str) -> str:
     # The messages leave the address out, since it may hold a key.
@@ -74,6 +77,12 @@ class ModelEntry(Section):
     timeout_s: PositiveFloat = Field(default=600.0, exclude=True)
     retries: NonNegativeInt = Field(default=8, exclude=True)
     check: bool = Field(default=True, exclude=True)
+
+    @property
+    def longest_clip_s(self) -> float:
+        if self.transport == "frames":
+            return self.input.window_s
+        return min(self.input.window_s, float(_MOST_FRAMES / self.input.rate))
 
     @property
     def setup(self) -> tuple[object, ...]:

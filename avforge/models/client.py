@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import openai
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
@@ -156,7 +157,7 @@ class Replica:
             fault = Outage(f"{self} could not be reached {tries}")
         except ValidationError:
             fault = Outage(f"{self} answered {about} with something that is no OpenAI response")
-        raise fault
+        raise fault from None
 
 
 def _fix(status: int, said: str) -> str:
@@ -165,6 +166,10 @@ def _fix(status: int, said: str) -> str:
     if status == 404:
         return "Check `model`, and that `url` ends in /v1."
     return next((remedy for sign, remedy in _REMEDIES.items() if sign in said), "")
+
+
+def is_local(url: str) -> bool:
+    return urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
 
 
 def api_key(entry: ModelEntry) -> str | None:
@@ -187,6 +192,8 @@ async def connect(role: Role, entry: ModelEntry) -> AsyncIterator[list[Replica]]
                 api_key=api_key(entry) or "none",
                 timeout=openai.Timeout(entry.timeout_s, connect=min(entry.timeout_s, 10)),
                 max_retries=entry.retries,
+                # A cluster's HTTP_PROXY would send this machine's own traffic out, and lose it.
+                http_client=openai.DefaultAsyncHttpxClient(trust_env=not is_local(url)),
             )
             await stack.enter_async_context(api)
             replicas.append(Replica(role, entry, url, api, asyncio.Semaphore(entry.concurrency)))

@@ -50,7 +50,8 @@ def _carried(entry: ModelEntry, media: Path) -> tuple[list[Json], Json]:
     clock = {"fps": fps, "second_per_grid_ts": [2 / fps]}
     options = {
         "mm_processor_kwargs": {"use_audio_in_video": True, **clock},
-        "media_io_kwargs": {"video": {"num_frames": -1, "fps": fps}},
+        # The loader repeats no frame, but at exactly the clip's rate its rounding can drop two.
+        "media_io_kwargs": {"video": {"num_frames": -1, "fps": int(fps) + 1}},
     }
     # The sound inherits the uuid, so two clips with one soundtrack share no cache entry.
     return [{"type": "video_url", "video_url": {"url": url}, "uuid": sha256_of(media)}], options

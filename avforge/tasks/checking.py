@@ -125,7 +125,7 @@ class _Examiner:
             )
         served = await self.replica.served()
         if served and served.max_model_len and entry.transport != "frames":
-            window = clip_tokens(entry.input.window_s, entry.input)
+            window = clip_tokens(entry.longest_clip_s, entry.input)
             need = window + _PROMPT_TOKENS + entry.max_tokens
             detail = f"the longest input needs {need:,} tokens of {served.max_model_len:,}"
             fix = f". Start vLLM with --max-model-len {need}, or lower `input.window_s`."

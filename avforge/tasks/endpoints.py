@@ -12,6 +12,7 @@ from avforge.core.errors import InputError, Outage, suggest
 from avforge.core.manifest import load_manifest
 from avforge.core.schema import parse_section
 from avforge.core.workspace import Workspace
+from avforge.models.client import is_local
 from avforge.models.serving import Server, serving
 from avforge.prompts import Prompts
 from avforge.tasks.checking import Finding, Medium, examine
@@ -55,8 +56,7 @@ def serve_role(role: str, file: Path | None, port: int | None) -> Iterator[Serve
     models = manifest.models if manifest else _PAPER_MODELS
     entry = models[known := _role(role, models)]
     if port is None:
-        local = (urlsplit(url) for url in entry.url)
-        ports = (at.port for at in local if at.hostname in ("127.0.0.1", "localhost"))
+        ports = (urlsplit(url).port for url in entry.url if is_local(url))
         port = next(ports, None) or _VLLM_PORT
     workspace = Workspace(manifest.workspace if manifest else Path("work").absolute())
     # Several replicas of a role may run at once.

@@ -83,7 +83,7 @@ class Replies:
             raise InputError(f"models: {stage} asks the role {role}, which has no model")
         seen: object = shown
         if isinstance(shown, Timeline):
-            if shown.duration > entry.input.window_s + 0.001:
+            if shown.duration > entry.longest_clip_s + 0.001:
                 raise Reject("too_long_for_model", f"{stage} needs {shown.duration:.0f} s at once")
             # How long inputs may be does not change this one.
             encoding = entry.input.model_dump(exclude={"window_s"})

@@ -58,7 +58,7 @@ class Panel:
         """None without an omni model. Without a text model, omni does its work too."""
         if (omni := models.get("omni")) is None:
             return None
-        return cls(effects, footage, omni.input.window_s, "text" if "text" in models else "omni")
+        return cls(effects, footage, omni.longest_clip_s, "text" if "text" in models else "omni")
 
     def views(self, span: Span) -> list[View]:
         """The whole span, in as few equal windows as the model can take."""

@@ -1,16 +1,24 @@
 """What a category of question is, whatever recipe makes its items."""
 
+import json
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
-from pydantic import TypeAdapter
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from avforge.core.clock import Seconds, Span
 from avforge.core.item import Draft
+from avforge.scoring.intervals import Table
+from avforge.scoring.parsing import Bare, Invalid, first_value
+from avforge.scoring.strata import Stratum, binned
 
 A = TypeVar("A")
+Row: TypeAlias = Mapping[str, Any]
+"""An item's columns in a release."""
 
 
 class Category(ABC, Generic[A]):
@@ -23,6 +31,13 @@ class Category(ABC, Generic[A]):
     extra_clips: ClassVar[tuple[str, ...]] = ()
     response_format: ClassVar[str]
     """Tells a model how to write its answer."""
+    metrics: ClassVar[tuple[str, ...]] = ("accuracy",)
+    primary: ClassVar[str] = "accuracy"
+    """The metric of breakdowns, perturbations and blind baselines."""
+    errors: ClassVar[tuple[str, ...]] = ()
+    """Metrics where less is better. They leave invalid predictions out, as zero would be best."""
+    macro_over: ClassVar[str | None] = None
+    """A breakdown whose strata weigh the same in `macro_<primary>`."""
 
     def spans(self, answer: A) -> Sequence[Span]:
         """The times that the answer names. A moment is a span of no length."""
@@ -38,6 +53,32 @@ class Category(ABC, Generic[A]):
 
     def check_giveaways(self, draft: Draft) -> None:
         """Whether the question or the clip hands over the answer."""
+
+    def read(self, text: str, row: Row) -> A:
+        """The strict parser, on a response without its thinking. Raises Invalid."""
+        value = first_value(text, Bare.NUMBER | Bare.STRING | Bare.BOOLEAN)
+        try:
+            return self._adapter.validate_json(json.dumps(value))
+        except ValidationError:
+            raise Invalid("not of the answer's type") from None
+
+    def grade(self, reference: A, prediction: A) -> Sequence[float]:
+        """In the order of `metrics`."""
+        return (float(reference == prediction),)
+
+    def grade_all(self, references: Iterable[A], predictions: Iterable[A | None]) -> Table:
+        """A row for each item and a column for each metric. None is an invalid prediction."""
+        failed = [math.nan if metric in self.errors else 0.0 for metric in self.metrics]
+        rows = [
+            failed if prediction is None else self.grade(reference, prediction)
+            for reference, prediction in zip(references, predictions, strict=True)
+        ]
+        return np.array(rows, dtype=float).reshape(-1, len(self.metrics))
+
+    def strata(self, answer: A, row: Row) -> dict[str, Stratum]:
+        """The item's place in each breakdown. The bins of duration are AVTrace's."""
+        duration = binned(row["duration"], (10, 20, 30, 45), "s")
+        return {"source": Stratum(row["dataset"]), "duration": duration}
 
     def encode(self, answer: A) -> str:
         return self._adapter.dump_json(answer, warnings="error").decode()

@@ -4,12 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from avforge.categories.category import Category
+from avforge.categories.category import Category, Row
 from avforge.categories.span import check_in_scene
 from avforge.core.clock import Seconds, Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.labels import canonical, contains
+from avforge.scoring.matching import f1, maximum_matching, ordered_matches, reaches, tiou
+from avforge.scoring.parsing import Invalid, as_span, as_text, first_value
+from avforge.scoring.strata import Stratum
+from avforge.scoring.text import token_f1
+
+_LONG_CHAIN = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +23,20 @@ class TimedStep:
     start: Seconds
     end: Seconds
     label: str
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+
+def _step(value: object) -> TimedStep:
+    span = as_span(value)
+    return TimedStep(span.start, span.end, as_text(value, "label"))
+
+
+def _hit(wanted: TimedStep, given: TimedStep) -> bool:
+    in_time = reaches(tiou(wanted.span, given.span), 0.5)
+    return in_time and reaches(token_f1(wanted.label, given.label), 0.5)
 
 
 class Chain(Category[tuple[TimedStep, ...]]):
@@ -27,9 +47,11 @@ class Chain(Category[tuple[TimedStep, ...]]):
         'Answer with a JSON list of the form [{"start": <seconds>, "end": <seconds>, '
         '"label": "<a short phrase>"}], with one entry for each step, in order.'
     )
+    metrics = "ordered_step_f1", "unordered_step_f1", "exact_chain"
+    primary = "ordered_step_f1"
 
     def spans(self, answer: tuple[TimedStep, ...]) -> Sequence[Span]:
-        return [Span(step.start, step.end) for step in answer]
+        return [step.span for step in answer]
 
     def retimed(
         self, answer: tuple[TimedStep, ...], clock: Callable[[Seconds], Seconds]
@@ -52,6 +74,28 @@ class Chain(Category[tuple[TimedStep, ...]]):
         labels = {canonical(step.label) for step in draft.answer}
         if len(named := sorted(each for each in labels if contains(draft.question, each))) > 1:
             raise Reject("answer_in_question", f"the question holds {' and '.join(named)}")
+
+    def read(self, text: str, row: Row) -> tuple[TimedStep, ...]:
+        """As in the paper, elements that are not objects are passed over."""
+        if not isinstance(value := first_value(text), list):
+            raise Invalid("not a JSON list")
+        steps = tuple(_step(each) for each in value if isinstance(each, dict))
+        if value and not steps:
+            raise Invalid("the list holds no step")
+        return steps
+
+    def grade(
+        self, reference: tuple[TimedStep, ...], prediction: tuple[TimedStep, ...]
+    ) -> Sequence[float]:
+        hits = [[j for j, given in enumerate(prediction) if _hit(r, given)] for r in reference]
+        ordered, sizes = ordered_matches(hits), (len(reference), len(prediction))
+        unordered = len(maximum_matching(hits))
+        return f1(ordered, *sizes), f1(unordered, *sizes), sizes == (ordered, ordered)
+
+    def strata(self, answer: tuple[TimedStep, ...], row: Row) -> dict[str, Stratum]:
+        steps = min(len(answer), _LONG_CHAIN)
+        length = Stratum(f"{steps}{'+' if steps == _LONG_CHAIN else ''} steps", steps)
+        return super().strata(answer, row) | {"chain length": length}
 
 
 CHAIN = Chain()

@@ -1,15 +1,20 @@
 """What happens before, after or during an anchor? The answer places both, and names the target."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
-from avforge.categories.category import Category
+from avforge.categories.category import Category, Row
 from avforge.categories.span import check_in_scene, refuse_whole_clip
 from avforge.core.clock import Seconds, Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.labels import contains
+from avforge.scoring.matching import tiou
+from avforge.scoring.parsing import as_span, as_text, first_value
+from avforge.scoring.strata import Stratum, named
+from avforge.scoring.text import TEXT_METRICS, text_scores
 
 Relation: TypeAlias = Literal["before", "after", "during"]
 
@@ -43,6 +48,8 @@ class Conditioned(Category[Grounded]):
         '"target_start": <seconds>, "target_end": <seconds>, "answer": "<a short phrase>"}. '
         "The anchor is what the question names, and the target is what it asks for."
     )
+    metrics = "anchor_tiou", "target_tiou", *TEXT_METRICS, "joint"
+    primary = "anchor_tiou"
 
     def spans(self, answer: Grounded) -> Sequence[Span]:
         anchor = Span(answer.anchor_start, answer.anchor_end)
@@ -66,6 +73,21 @@ class Conditioned(Category[Grounded]):
         if contains(draft.question, draft.answer.answer):
             raise Reject("answer_in_question", f"the question holds {draft.answer.answer!r}")
         refuse_whole_clip(draft.timeline, max(span.length for span in self.spans(draft.answer)))
+
+    def read(self, text: str, row: Row) -> Grounded:
+        value = first_value(text)
+        anchor, target = as_span(value, "anchor_"), as_span(value, "target_")
+        return Grounded(
+            anchor.start, anchor.end, target.start, target.end, as_text(value, "answer")
+        )
+
+    def grade(self, reference: Grounded, prediction: Grounded) -> Sequence[float]:
+        anchor, target = map(tiou, self.spans(reference), self.spans(prediction))
+        words = text_scores(reference.answer, prediction.answer)
+        return anchor, target, *words, math.sqrt(anchor * target * words[0])
+
+    def strata(self, answer: Grounded, row: Row) -> dict[str, Stratum]:
+        return super().strata(answer, row) | named(relation=row.get("relation"))
 
 
 CONDITIONED = Conditioned()

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from avforge.categories.category import Category
+from avforge.categories.category import Category, Row
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.labels import contains
+from avforge.scoring.parsing import Bare, as_text, first_value
+from avforge.scoring.text import TEXT_METRICS, text_scores
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,8 @@ class NextStep(Category[NextAction]):
     }
     extra_clips = ("full",)
     response_format = 'Answer with JSON of the form {"action": "<a short phrase>"}.'
+    metrics = TEXT_METRICS
+    primary = "token_f1"
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:
@@ -45,6 +49,13 @@ class NextStep(Category[NextAction]):
             )
         if contains(draft.question, draft.answer.action):
             raise Reject("answer_in_question", f"the question holds {draft.answer.action!r}")
+
+    def read(self, text: str, row: Row) -> NextAction:
+        value = first_value(text, Bare.STRING)
+        return NextAction(as_text({"action": value} if isinstance(value, str) else value, "action"))
+
+    def grade(self, reference: NextAction, prediction: NextAction) -> Sequence[float]:
+        return text_scores(reference.action, prediction.action)
 
 
 NEXT_STEP = NextStep()

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from avforge.categories.category import Category
+from avforge.categories.category import Category, Row
 from avforge.core.clock import Seconds, Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
+from avforge.scoring.matching import reaches
+from avforge.scoring.parsing import Bare, as_seconds, first_value
 
 
 class Onset(Category[Seconds]):
@@ -13,6 +15,9 @@ class Onset(Category[Seconds]):
     alias = "cat1"
     answer_type = Seconds
     response_format = "Answer with the time in seconds, as one number."
+    metrics = "acc@0.5s", "acc@1s", "mae"
+    primary = "acc@1s"
+    errors = ("mae",)
 
     def spans(self, answer: Seconds) -> Sequence[Span]:
         return (Span(answer, answer),)
@@ -27,6 +32,13 @@ class Onset(Category[Seconds]):
                 raise Reject("onset_at_edge", f"nothing can be seen to begin at {draft.answer} s")
             if timeline.to_source("sound", draft.answer)[0] != timeline.lead:
                 raise Reject("onset_in_filler", f"the clip plays filler at {draft.answer} s")
+
+    def read(self, text: str, row: Row) -> Seconds:
+        return as_seconds(first_value(text, Bare.NUMBER))
+
+    def grade(self, reference: Seconds, prediction: Seconds) -> Sequence[float]:
+        error = abs(prediction - reference)
+        return reaches(0.5, error), reaches(1.0, error), error
 
 
 ONSET = Onset()

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, pairwise
 
-from avforge.categories.category import Category
+from avforge.categories.category import Category, Row
 from avforge.core.clock import Seconds, Span, seconds_at
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.timeline import Timeline
+from avforge.scoring.matching import f1, matched_overlaps, tiou
+from avforge.scoring.parsing import as_span, first_value
 
 # From this share on, "the whole clip" counts as right at an IoU of 0.5.
 _WHOLE_CLIP = 0.5
@@ -44,6 +46,8 @@ class Spans(Category[tuple[Span, ...]]):
         'Answer with a JSON list of the form [{"start": <seconds>, "end": <seconds>}], '
         "with one entry for each span."
     )
+    metrics = "f1@0.3", "f1@0.5", "f1@0.7", "tiou"
+    primary = "f1@0.5"
 
     def spans(self, answer: tuple[Span, ...]) -> Sequence[Span]:
         return answer
@@ -63,6 +67,16 @@ class Spans(Category[tuple[Span, ...]]):
 
     def check_giveaways(self, draft: Draft) -> None:
         refuse_whole_clip(draft.timeline, sum(span.length for span in draft.answer))
+
+    def read(self, text: str, row: Row) -> tuple[Span, ...]:
+        value = first_value(text)
+        return tuple(map(as_span, value if isinstance(value, list) else [value]))
+
+    def grade(self, reference: tuple[Span, ...], prediction: tuple[Span, ...]) -> Sequence[float]:
+        overlaps = [[tiou(wanted, given) for given in prediction] for wanted in reference]
+        loose, half, tight = (matched_overlaps(overlaps, least) for least in (0.3, 0.5, 0.7))
+        f1s = (f1(len(pairs), len(reference), len(prediction)) for pairs in (loose, half, tight))
+        return *f1s, sum(half) / len(half) if half else 0.0
 
 
 SPAN = Spans()

@@ -1,16 +1,21 @@
 """Do sound and picture agree throughout? The answer is yes or no."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal, TypeAlias
 
-from avforge.categories.category import Category
+from avforge.categories.category import Category, Row
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.timeline import Timeline
+from avforge.scoring.parsing import Bare, Invalid, first_value
+from avforge.scoring.strata import Stratum, binned, named
 
 YesNo: TypeAlias = Literal["yes", "no"]
+
+_BARE_WORD = re.compile(r"(?:```\w*\n)?[\s*`']{0,9}(yes|no)[\s*`'.!]{0,9}", re.IGNORECASE)
 
 
 def truth_of(timeline: Timeline) -> tuple[YesNo, dict[str, object]]:
@@ -50,6 +55,20 @@ class Sync(Category[YesNo]):
             yes, no = (_cues(bundle, answer) for answer in ("yes", "no"))
             if yes != no:
                 raise Reject("not_counterbalanced", "a track or a wording favours one label")
+
+    def read(self, text: str, row: Row) -> YesNo:
+        """The word alone counts, though it is not JSON: that is what the model was asked for."""
+        bare = _BARE_WORD.fullmatch(text)
+        value = bare[1] if bare else first_value(text, Bare.STRING)
+        if not isinstance(value, str) or (word := value.strip().lower()) not in ("yes", "no"):
+            raise Invalid("neither yes nor no")
+        return "yes" if word == "yes" else "no"
+
+    def strata(self, answer: YesNo, row: Row) -> dict[str, Stratum]:
+        strata = super().strata(answer, row) | named(label=answer, mechanism=row.get("mechanism"))
+        if delay := row.get("audio_delay_s"):
+            strata["offset"] = binned(abs(delay), (1, 2, 4), "s")
+        return strata
 
 
 def _cues(bundle: Sequence[Draft], answer: YesNo) -> Counter[object]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from avforge import __version__
-from avforge.cli import building, inputs, models, releases
+from avforge.cli import building, evaluation, inputs, models, releases
 from avforge.core.errors import AvforgeError, InputError, explaining_io
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     inputs.fetch,
     building.build,
     releases.verify,
+    evaluation.score,
     building.ui,
 ):
     app.command()(command)

@@ -1,0 +1,1 @@
+"""Parsers, metrics and intervals. They know no category: each category is made of them."""

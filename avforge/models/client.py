@@ -10,8 +10,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import openai
+import orjson
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
-from pydantic_core import to_json
 
 from avforge.core.effects import Ask
 from avforge.core.endpoint import ModelEntry, Role
@@ -90,7 +90,7 @@ class Replica:
         form = ask.form
         # Encoded before a slot is taken, so that no slot waits for it.
         body = await asyncio.to_thread(
-            lambda: to_json(chat_body(self.entry, ask.stage, ask.prompt, form, media))
+            lambda: orjson.dumps(chat_body(self.entry, ask.stage, ask.prompt, form, media))
         )
         async with self._slots:
             began = time.monotonic()

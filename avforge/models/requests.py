@@ -1,6 +1,5 @@
 """The body of a chat request, with its media in the form that the server takes."""
 
-import base64
 import io
 import re
 from pathlib import Path
@@ -8,7 +7,9 @@ from typing import Any, TypeAlias
 
 import av
 import numpy as np
+import pybase64
 import soundfile
+from PIL import Image
 
 from avforge.core.endpoint import ModelEntry
 from avforge.core.forms import Form
@@ -62,7 +63,8 @@ def _frames(clip: Path) -> list[Json]:
     with av.open(clip) as container:
         for frame in container.decode(video=0):
             jpeg = io.BytesIO()
-            frame.to_image().save(jpeg, "JPEG", quality=85)
+            # `to_image` imports PIL at its first use, and fails if two threads get there at once.
+            Image.fromarray(frame.to_ndarray(format="rgb24")).save(jpeg, "JPEG", quality=85)
             url = _data_url("image/jpeg", jpeg.getvalue())
             parts += [_text(f"{frame.time:g} s:"), {"type": "image_url", "image_url": {"url": url}}]
     return parts
@@ -78,7 +80,7 @@ def _wav_of(clip: Path) -> bytes:
 
 
 def _sound(wav: bytes) -> Json:
-    data = base64.b64encode(wav).decode()
+    data = pybase64.b64encode_as_string(wav)
     return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
 
 
@@ -87,4 +89,4 @@ def _text(text: str) -> Json:
 
 
 def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+    return f"data:{kind};base64,{pybase64.b64encode_as_string(content)}"

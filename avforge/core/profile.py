@@ -27,7 +27,8 @@ class Profile(Section):
 class InputProfile(Profile):
     """What a model is shown. The defaults fill most of Qwen3-Omni's 32,768 tokens."""
 
-    fps: float = Field(default=2.0, ge=0.1, le=30)
+    fps: float = Field(default=2.0, ge=0.1, lt=30)
+    """From 30 on, vLLM's loader drops frames."""
     max_pixels: int = Field(default=640 * 352, ge=32 * 32)
     window_s: float = Field(default=120.0, ge=4, le=600)
     """The longest input. vLLM decodes no more than 600 s of sound."""

@@ -10,6 +10,7 @@ from typing import Self
 from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from avforge.categories import CATEGORIES
 from avforge.core.errors import InputError, suggest
 
 _ENVIRONMENT = ImmutableSandboxedEnvironment(
@@ -27,11 +28,12 @@ class Prompts:
 
     @classmethod
     def load(cls, folder: Path | None) -> Self:
-        """Folders that we do not have are left to plug-ins. In ours, a stray name is a typo."""
+        """A name that is not ours is a typo, unless its folder is a plug-in's."""
         overrides, ours = _read(folder) if folder else {}, _built_in()
+        folders = {name.partition("/")[0] for name in ours}
         for name in overrides.keys() - ours.keys():
             category, slash, _ = name.partition("/")
-            if not slash or any(each.startswith(f"{category}/") for each in ours):
+            if not slash or category in folders or category not in CATEGORIES.entries:
                 raise InputError(f"{folder}/{name}.j2 overrides no prompt. {suggest(name, ours)}")
         return cls(folder, overrides)
 
@@ -50,7 +52,7 @@ class Prompts:
     def _filled(self, name: str, text: str, values: Mapping[str, object]) -> str:
         try:
             return _compiled(text).render(values).strip()
-        except (TemplateError, TypeError) as error:
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
             folder = self.folder if name in self.overrides else Path(__file__).parent
             known = ", ".join(values) or "no names"
             raise InputError(f"{folder}/{name}.j2: {error}. It may use {known}.") from None

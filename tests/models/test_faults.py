@@ -111,11 +111,10 @@ def test_an_end_that_is_rounded_past_the_clip_is_its_end():
     assert parsed(event("钟声", end=10.4)).when.end == 10
 
 
-@pytest.mark.parametrize("status", [429, 500, 503])
-def test_a_passing_error_is_retried(onsets, status):
-    bench, script = onsets("bell"), [Refusal(status, "busy"), Refusal(status, "busy"), GOOD]
+def test_a_passing_error_is_retried(onsets):
+    bench, script = onsets("bell"), [*(Refusal(status, "busy") for status in (429, 500, 503)), GOOD]
     with ModelServer({"onset/locate": lambda call: script.pop(0)}) as server:
-        built = bench.build(models=omni(server, retries=2))
+        built = bench.build(models=omni(server, retries=3))
     assert (built.counts, built.rejected, script) == ({"onset": {"train": 1}}, {}, [])
     assert built.spent["onset/locate"].calls == 1
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from avforge import __version__
-from avforge.cli import building, evaluation, inputs, models, releases
+from avforge.cli import building, evaluation, inputs, models, recordings, releases
 from avforge.core.errors import AvforgeError, InputError, explaining_io
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     building.plan,
     inputs.fetch,
     building.build,
+    recordings.segment,
     releases.verify,
     evaluation.score,
     building.ui,

@@ -30,6 +30,10 @@ class PictureStream:
     """Matrix, primaries and transfer, as ITU-T H.273 numbers."""
 
 
+NO_PICTURE = PictureStream(-1, Fraction(1), 0, 0, 0, (2, 2, 2))
+"""That of a recording, of which only the sound is used."""
+
+
 @dataclass(frozen=True, slots=True)
 class SoundStream:
     index: int
@@ -66,6 +70,8 @@ class Footage:
         # Worked out once, since every candidate of every category asks.
         picture, sound = self.streams.picture, self.streams.sound
         span = Span(0.0, seconds_at(picture.frames, picture.rate))
+        if sound and not picture.frames:
+            span = sound.span
         object.__setattr__(self, "rate", picture.rate)
         object.__setattr__(self, "span", span)
         object.__setattr__(self, "sounding", sound.span.within(span) if sound else Span(0.0, 0.0))

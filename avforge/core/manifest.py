@@ -89,6 +89,17 @@ class Run(Section):
     processes: bool = False
 
 
+class Pyannote(Section):
+    """Finds speech with pyannote.audio. A checkpoint is a path, or a name on the hub."""
+
+    segmentation: str = "pyannote/segmentation-3.0"
+    diarization: str | None = None
+    """A pipeline, which gives each speaker one number throughout a recording."""
+    device: str | None = None
+    """By default the GPU, if there is one."""
+    batch: PositiveInt = 32
+
+
 class Manifest(Section):
     name: Name
     workspace: Path = Path("work")
@@ -103,6 +114,7 @@ class Manifest(Section):
     """A folder whose templates take the place of ours."""
     render: Profile = Profile()
     speech_model: Path | None = None
+    pyannote: Pyannote | None = Field(default=None, exclude=True)
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
     run: Run = Run()
 
@@ -134,9 +146,16 @@ def load_manifest(file: Path) -> Manifest:
             "workspace": _beside(file, manifest.workspace),
             "speech_model": _existing(file, "speech_model", manifest.speech_model, "folder"),
             "prompts": _existing(file, "prompts", manifest.prompts, "folder"),
+            "pyannote": manifest.pyannote and _with_local_checkpoints(file, manifest.pyannote),
             "sources": tuple(sources),
         }
     )
+
+
+def _with_local_checkpoints(file: Path, given: Pyannote) -> Pyannote:
+    names = {"segmentation": given.segmentation, "diarization": given.diarization}
+    paths = {key: _beside(file, Path(name)) for key, name in names.items() if name}
+    return given.model_copy(update={key: str(path) for key, path in paths.items() if path.exists()})
 
 
 def _beside(file: Path, path: Path) -> Path:

@@ -1,5 +1,6 @@
 """Signals measured from sources, and facts measured from rendered clips."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -48,6 +49,39 @@ class Attack:
 
     time: Seconds
     rise_db: float
+
+
+@dataclass(frozen=True, slots=True)
+class Segmentation:
+    duration: Seconds
+    speech: tuple[Span, ...]
+    clips: tuple[Span, ...]
+    """They tile the recording."""
+
+    def speech_in(self, span: Span) -> list[Span]:
+        first = max(0, bisect_left(self.speech, span) - 1)
+        near = self.speech[first : bisect_left(self.speech, Span(span.end, span.end))]
+        return [each.within(span) for each in near if each.overlaps(span)]
+
+    @property
+    def speech_share(self) -> float:
+        return sum(span.length for span in self.speech) / self.duration
+
+    def __str__(self) -> str:
+        lengths = [clip.length for clip in self.clips]
+        cuts = [Span(clip.start, clip.start) for clip in self.clips[1:]]
+        return (
+            f"{self.duration:,.1f} s, {self.speech_share:.0%} speech. Clips: {len(lengths):,}, "
+            f"of {min(lengths):.1f} to {max(lengths):.1f} s. "
+            f"Cuts in speech: {sum(bool(self.speech_in(cut)) for cut in cuts):,}."
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    span: Span
+    speaker: int
+    """The same throughout a recording."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,12 +55,12 @@ class VideoEffects(Replies):
     async def speech(self, footage: Footage, span: Span) -> tuple[Span, ...]:
         if not footage.ref.fingerprint:
             return ()
-        detector = speech.load_detector(self.manifest.speech_model)
+        detector = speech.load_detector(self.manifest.speech_model, self.manifest.pyannote)
 
         def measure() -> tuple[Span, ...]:
             return detector.detect(self._wave(span), span.start)
 
-        version = speech.VERSION, detector.sha256
+        version = speech.VERSION, detector.identity
         return self._measured("speech", footage, span, tuple[Span, ...], measure, (), version)
 
     def close(self) -> None:

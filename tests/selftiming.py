@@ -30,6 +30,8 @@ class Film:
     """(start, end) of each flash and beep."""
     sample_rate: int = RATE
     still: bool = False
+    held: int = 1
+    """How many frames each picture stays for."""
     sound: str = "noise"
     """Or "silence", "hum" or "none"."""
 
@@ -47,7 +49,9 @@ class Film:
                 *("-pix_fmt", "yuv420p", "-preset", "veryfast", "-aac_coder", "fast", "-g", 40),
                 *options,
                 f"file:{path}",
-                data=b"".join(self._picture(0 if self.still else frame) for frame in frames),
+                data=b"".join(
+                    self._picture(0 if self.still else n - n % self.held) for n in frames
+                ),
             )
         return path
 

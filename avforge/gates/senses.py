@@ -17,6 +17,11 @@ def is_still(motion: Series, min_motion: int) -> bool:
     return bool(motion.values) and max(motion.values) < min_motion
 
 
+def is_slide_show(motion: Series, min_motion: int, min_moving_share: float) -> bool:
+    """Slides and lyric cards change now and then, but not with any sound."""
+    return bool(motion.values) and bool((motion.rows >= min_motion).mean() < min_moving_share)
+
+
 def sound_alike(one: Series, other: Series, min_contrast: float) -> bool:
     return bool(one.values and other.values) and contrast(one, other) < min_contrast
 

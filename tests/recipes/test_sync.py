@@ -78,6 +78,7 @@ def test_what_nobody_could_decide_is_rejected(bench):
     bench.add(Film(1, 8))
     bench.add(Film(2, 8, sound="silence"), name="silent")
     bench.add(Film(3, 8, still=True), name="still")
+    bench.add(Film(6, 8, held=25), name="slides")
     bench.add(Film(4, 8, sound="hum"), name="hum")
     bench.add(Film(5, 2), name="short")
     settings = {"sync": {"mechanisms": ["global_shift", "local_shift", "cross_splice"]}}
@@ -85,6 +86,7 @@ def test_what_nobody_could_decide_is_rejected(bench):
     assert {each["video_id"]: each["reason"] for each in rejections_of(bench.latest)} == {
         "silent": "silent",
         "still": "still_picture",
+        "slides": "still_picture",
         "hum": "same_sound",
         "short": "too_short",
     }

@@ -18,7 +18,7 @@ from avforge.core.item import Draft
 from avforge.core.measurements import UNMEASURED, Series
 from avforge.core.schema import Range
 from avforge.core.timeline import Piece, Timeline, frames_inside
-from avforge.gates.senses import is_silent, is_still, sound_alike
+from avforge.gates.senses import is_silent, is_slide_show, is_still, sound_alike
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, RecipeSettings, Refined
@@ -44,6 +44,7 @@ class SyncSettings(RecipeSettings):
     speech_replaced_share: float = Field(default=0.5, ge=0, le=1)
     silence_db: float = -60.0
     min_motion: NonNegativeInt = Field(default=5, le=255)
+    min_moving_share: float = Field(default=0.33, ge=0, le=1)
     min_contrast: float = Field(default=0.25, ge=0, le=1)
 
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
@@ -102,8 +103,8 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
                 raise Reject("speech", "a video with speech gets no shift")
             mechanisms = ["local_replace"]
 
+        motion = await self._motion(video, excerpt.span, effects)
         spectrum = await effects.spectrum(footage, excerpt.span)
-        motion = await effects.motion(footage, excerpt.span)
         pairs: list[Pair] = []
         faults: list[Reject] = []
         for mechanism in mechanisms:
@@ -150,8 +151,8 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
         if not video.source.in_sync or "local_replace" not in self.settings.mechanisms:
             return None
         excerpt = self._excerpts(video)[0]
+        motion = await self._motion(video, excerpt, effects)
         spectrum = await effects.spectrum(video.footage, excerpt)
-        motion = await effects.motion(video.footage, excerpt)
         shortest, longest = self.settings.region_s
         for second in range(int(excerpt.length - longest - _MARGIN / 2) + 1):
             span = Span(excerpt.start + second, excerpt.start + second + longest + _MARGIN / 2)
@@ -176,6 +177,12 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
             for number in range(count)
         ]
         return [Span(start, start + settings.excerpt_s) for start in starts]
+
+    async def _motion(self, video: Video, excerpt: Span, effects: Effects) -> Series:
+        motion = await effects.motion(video.footage, excerpt)
+        if is_slide_show(motion, self.settings.min_motion, self.settings.min_moving_share):
+            raise Reject("still_picture", "the picture is still most of the time")
+        return motion
 
     def _pair(
         self,

@@ -5,7 +5,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from prefect.artifacts import (
 )
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
-from prefect.futures import PrefectFuture
+from prefect.futures import PrefectFuture, PrefectWrappedFuture
 from prefect.task_runners import ProcessPoolTaskRunner, ThreadPoolTaskRunner
 
 from avforge.core.errors import Outage, explaining_io
@@ -33,6 +33,9 @@ R = TypeVar("R")
 
 WATCHER: ContextVar[Progress] = ContextVar("watcher", default=unwatched)
 """A flow's parameters must be JSON, so a terminal's progress bar gets in this way."""
+
+_STAGE: ContextVar[Callable[[], None]] = ContextVar("stage")
+"""A flow is pickled for each task that runs in another process, so it must not hold its work."""
 
 _PAGE = 200  # the most that the API returns at once
 _RECORDING_LIMIT_S = 30.0
@@ -57,10 +60,15 @@ def run_shard(title: str, job: Path, out: Path) -> None:
         out.write_bytes(pickle.dumps(work(units)))
 
 
+def _run_stage() -> None:
+    with explaining_io():
+        _STAGE.get()()
+
+
 @dataclass(frozen=True, slots=True)
 class PrefectScheduler:
     project: Project
-    _task_runs: list[uuid.UUID] = field(default_factory=list)
+    _futures: list[PrefectWrappedFuture[None, Future[Any]]] = field(default_factory=list)
 
     def stage(self, name: str, work: Callable[[], R]) -> R:
         results: list[R] = []
@@ -68,15 +76,13 @@ class PrefectScheduler:
             ProcessPoolTaskRunner if self.project.manifest.run.processes else ThreadPoolTaskRunner
         )
 
+        runner = pool(max_workers=self.project.workers)
         # Prefect would walk a returned value too, so the result leaves by the side door.
-        @flow(name=name, flow_run_name=name, task_runner=pool(max_workers=self.project.workers))
-        def run_stage() -> None:
-            with explaining_io():
-                results.append(work())
-
+        token = _STAGE.set(lambda: results.append(work()))
         try:
-            run_stage()
+            flow(name="stage", flow_run_name=name, task_runner=runner)(_run_stage)()
         finally:
+            _STAGE.reset(token)
             self._await_records()
         return results[0]
 
@@ -97,10 +103,10 @@ class PrefectScheduler:
                 job = self.project.workspace.scratch / f"{uuid.uuid4().hex}.job"
                 job.write_bytes(pickle.dumps((work, part)))
                 title = f"{name} {index + 1} of {len(parts)}"
-                future = run_shard.with_options(name=name).submit(
+                future: Any = run_shard.with_options(name=name).submit(
                     title, job, job.with_suffix(".out")
                 )
-                self._task_runs.append(future.task_run_id)
+                self._futures.append(future)
                 running[future.task_run_id] = index, job
                 future.add_done_callback(finished.put)
             future = finished.get()
@@ -143,8 +149,9 @@ class PrefectScheduler:
         against the next subflow, which Prefect would then retry only after two seconds.
         """
         deadline = time.monotonic() + _RECORDING_LIMIT_S
-        unrecorded = self._task_runs.copy()
-        self._task_runs.clear()
+        # A task that was cancelled in the queue never started, so it leaves no record.
+        unrecorded = [f.task_run_id for f in self._futures if not f.wrapped_future.cancelled()]
+        self._futures.clear()
         with get_client(sync_client=True) as client:
             while unrecorded and time.monotonic() < deadline:
                 among = TaskRunFilter(id=TaskRunFilterId(any_=unrecorded[:_PAGE]))

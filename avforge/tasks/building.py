@@ -10,6 +10,7 @@ from avforge.core.errors import BuildError, Reject
 from avforge.core.grouping import Provenance
 from avforge.core.item import Split
 from avforge.core.measurements import ClipFacts
+from avforge.core.memory import rarely_collecting
 from avforge.core.release import Method
 from avforge.core.timeline import Timeline
 from avforge.gates import check_clips, leaks
@@ -50,6 +51,7 @@ class Built:
     """What this build paid to models, by stage."""
 
 
+@rarely_collecting()
 def build(
     project: Project, scheduler: Scheduler, *, only: str | None = None, accept_lost: bool = False
 ) -> Built:

@@ -64,7 +64,10 @@ def take_in(
     project: Project, conversions: Mapping[str, Conversion], read: Reader, scheduler: Scheduler
 ) -> Intake:
     sources = [source for conversion in conversions.values() for source in conversion.sources]
-    results = scheduler.map("probe", partial(_read_shard, read, project.workspace.cache), sources)
+    work = partial(_read_shard, read, project.workspace.cache)
+    # Most of a dataset may not be downloaded, and those sources need no worker.
+    with_media = iter(scheduler.map("probe", work, [each for each in sources if each.media]))
+    results = [next(with_media) if each.media else work([each])[0] for each in sources]
     rejections = [each for conversion in conversions.values() for each in conversion.rejections]
     readable = []
     for source, result in zip(sources, results, strict=True):

@@ -26,8 +26,8 @@ from avforge.tasks.selection.roster import Roster, enrol
 from avforge.tasks.selection.selecting import Selector, Shortfall
 from avforge.tasks.sources import convert_all
 
-# What the default profile took on web videos; docs/performance.md has the measurement.
-_BITS_PER_PIXEL = 0.1
+# What the default profile took on 124 sync clips of real web videos.
+_BITS_PER_PIXEL = 0.067
 # Composing all of a large train split would take most of the time, only to sum up its clips.
 _SAMPLE = 500
 

@@ -38,6 +38,12 @@ class Category(ABC, Generic[A]):
     """Metrics where less is better. They leave invalid predictions out, as zero would be best."""
     macro_over: ClassVar[str | None] = None
     """A breakdown whose strata weigh the same in `macro_<primary>`."""
+    tabled: ClassVar[tuple[str, ...]] = ()
+    """Breakdowns that a report shows as a table too."""
+    time_and_text: ClassVar[tuple[str, str] | None] = None
+    """Two metrics that a report plots against each other."""
+    normalizable: ClassVar[bool] = True
+    """Whether the normalizer reads its responses."""
 
     def spans(self, answer: A) -> Sequence[Span]:
         """The times that the answer names. A moment is a span of no length."""
@@ -53,6 +59,14 @@ class Category(ABC, Generic[A]):
 
     def check_giveaways(self, draft: Draft) -> None:
         """Whether the question or the clip hands over the answer."""
+
+    def posed(self, row: Row) -> str:
+        """The question as a model gets it, without the response format."""
+        return str(row["question"])
+
+    def evidence(self, answer: A, row: Row) -> Sequence[Span]:
+        """The times that a model must be given, to be able to answer."""
+        return self.spans(answer)
 
     def read(self, text: str, row: Row) -> A:
         """The strict parser, on a response without its thinking. Raises Invalid."""

@@ -50,6 +50,7 @@ class Conditioned(Category[Grounded]):
     )
     metrics = "anchor_tiou", "target_tiou", *TEXT_METRICS, "joint"
     primary = "anchor_tiou"
+    time_and_text = "target_tiou", "token_f1"
 
     def spans(self, answer: Grounded) -> Sequence[Span]:
         anchor = Span(answer.anchor_start, answer.anchor_end)

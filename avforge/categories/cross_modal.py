@@ -37,6 +37,7 @@ class CrossModal(Category[Described]):
     )
     metrics = "tiou", *TEXT_METRICS, "joint"
     primary = "joint"
+    time_and_text = "tiou", "token_f1"
 
     def spans(self, answer: Described) -> Sequence[Span]:
         return (Span(answer.start, answer.end),)

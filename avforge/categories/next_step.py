@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from avforge.categories.category import Category, Row
+from avforge.core.clock import Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.labels import contains
@@ -49,6 +50,10 @@ class NextStep(Category[NextAction]):
             )
         if contains(draft.question, draft.answer.action):
             raise Reject("answer_in_question", f"the question holds {draft.answer.action!r}")
+
+    def evidence(self, answer: NextAction, row: Row) -> Sequence[Span]:
+        """The next step follows from how the prefix ends."""
+        return (Span(row["duration"], row["duration"]),)
 
     def read(self, text: str, row: Row) -> NextAction:
         value = first_value(text, Bare.STRING)

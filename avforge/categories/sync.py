@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal, TypeAlias
 
 from avforge.categories.category import Category, Row
+from avforge.core.clock import Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.timeline import Timeline
@@ -55,6 +56,10 @@ class Sync(Category[YesNo]):
             yes, no = (_cues(bundle, answer) for answer in ("yes", "no"))
             if yes != no:
                 raise Reject("not_counterbalanced", "a track or a wording favours one label")
+
+    def evidence(self, answer: YesNo, row: Row) -> Sequence[Span]:
+        regions = json.loads(row.get("mismatches") or "[]")
+        return [Span(region["start"], region["end"]) for region in regions]
 
     def read(self, text: str, row: Row) -> YesNo:
         """The word alone counts, though it is not JSON: that is what the model was asked for."""

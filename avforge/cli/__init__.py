@@ -25,7 +25,10 @@ for command in (
     building.build,
     recordings.segment,
     releases.verify,
+    evaluation.evaluate,
+    evaluation.perturb,
     evaluation.score,
+    evaluation.report,
     building.ui,
 ):
     app.command()(command)

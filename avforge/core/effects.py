@@ -10,6 +10,7 @@ from avforge.core.errors import Reject
 from avforge.core.footage import Footage, MediaRef
 from avforge.core.forms import Form
 from avforge.core.measurements import Attack, Series
+from avforge.core.profile import InputProfile
 from avforge.core.timeline import Timeline
 
 F = TypeVar("F", bound=Form)
@@ -28,7 +29,26 @@ class Soundtrack:
         return sum(span.length for span in self.spans)
 
 
-Shown: TypeAlias = Timeline | Soundtrack
+@dataclass(frozen=True, slots=True)
+class View:
+    """What a model under test is given of a released file."""
+
+    source: MediaRef
+    span: Span
+    """With a picture, it begins at zero."""
+    heard_s: Seconds
+    """How much of the span has its sound."""
+    picture: InputProfile | None = None
+    """None gives a 16 kHz mono WAV file."""
+    shuffle: int | None = None
+    """A seed that puts the frames in another order."""
+
+    @property
+    def duration(self) -> Seconds:
+        return self.span.length
+
+
+Shown: TypeAlias = Timeline | Soundtrack | View
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +60,12 @@ class Ask:
     """The name of the prompt's template."""
     prompt: str
     form: type[Form] | None
-    """None asks for a transcription."""
+    """None asks for free text."""
     shown: Shown | None = None
+
+    @property
+    def transcribes(self) -> bool:
+        return self.stage == "transcription"
 
 
 class Deferred(Exception):

@@ -20,7 +20,7 @@ from avforge.core.schema import Section
 Role: TypeAlias = Literal["omni", "text", "normalizer", "holistic", "writer", "asr"]
 
 # vLLM thins out a longer video without a word, and its picture then runs ahead of its sound.
-_MOST_FRAMES = 768
+MOST_FRAMES = 768
 
 
 def _base_url(url: str) -> str:
@@ -82,7 +82,7 @@ class ModelEntry(Section):
     def longest_clip_s(self) -> float:
         if self.transport == "frames":
             return self.input.window_s
-        return min(self.input.window_s, float(_MOST_FRAMES / self.input.rate))
+        return min(self.input.window_s, float(MOST_FRAMES / self.input.rate))
 
     @property
     def setup(self) -> tuple[object, ...]:

@@ -121,12 +121,19 @@ class Manifest(Section):
 
 def load_manifest(file: Path) -> Manifest:
     """Read a manifest, with its paths made absolute and those of its inputs checked."""
+    return parse_manifest(read_yaml(file), file)
+
+
+def read_yaml(file: Path) -> object:
     try:
-        document = YAML(typ="safe", pure=True).load(file)
+        return YAML(typ="safe", pure=True).load(file)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except YAMLError as error:
         raise InputError(f"{file} is not valid YAML: {error}") from None
+
+
+def parse_manifest(document: object, file: Path) -> Manifest:
     manifest = parse_section(Manifest, document, file=file)
 
     titles = [entry.title for entry in manifest.sources]

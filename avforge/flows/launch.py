@@ -1,18 +1,20 @@
 """Runs a flow from a terminal or a script: on the user's Prefect server, or else on our own."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from avforge.core.errors import BuildError
+from avforge.core.item import Split
 from avforge.flows.server import own_server
 from avforge.tasks.project import load_project
 from avforge.tasks.scheduling import Progress, unwatched
 
 if TYPE_CHECKING:
     from avforge.tasks.building import Built
+    from avforge.tasks.evaluation.running import Evaluated
 
 # The log is in the UI, and the caller shows the cause of a failure.
 os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
@@ -28,17 +30,55 @@ def run_build(
     # A wrong manifest is refused before any server starts.
     project = load_project(manifest)
     category = only and project.chosen(only)
+    with _watched(progress):
+        from avforge.flows.release import build_release, rebuild_category
+
+        if category:
+            return rebuild_category(manifest.absolute(), category, accept_lost_media)
+        return build_release(manifest.absolute(), accept_lost_media)
+
+
+def run_evaluation(
+    release: Path | str, *, split: Split = "test", progress: Progress = unwatched, **options: Any
+) -> "Evaluated":
+    """`options` are those of the command."""
+    from avforge.tasks.evaluation.running import prepare
+
+    exam, setup = prepare(Path(release), split, options)
+    with _watched(progress):
+        from avforge.flows.evaluation import evaluate_model
+
+        return evaluate_model(exam.folder, setup.options, split)
+
+
+def run_perturbation(
+    release: Path | str,
+    *,
+    conditions: Sequence[str] = (),
+    progress: Progress = unwatched,
+    **options: Any,
+) -> "Evaluated":
+    from avforge.tasks.evaluation.conditions import conditions_named
+    from avforge.tasks.evaluation.running import prepare
+
+    conditions_named(conditions)
+    exam, setup = prepare(Path(release), "validation", options)
+    with _watched(progress):
+        from avforge.flows.evaluation import perturb_inputs
+
+        return perturb_inputs(exam.folder, setup.options, tuple(conditions))
+
+
+@contextmanager
+def _watched(progress: Progress) -> Iterator[None]:
     progress("start Prefect", 0, 1)
     with connected():
-        from avforge.flows.release import build_release, rebuild_category
         from avforge.flows.scheduler import WATCHER
 
         progress("start Prefect", 1, 1)
         token = WATCHER.set(progress)
         try:
-            if category:
-                return rebuild_category(manifest.absolute(), category, accept_lost_media)
-            return build_release(manifest.absolute(), accept_lost_media)
+            yield
         finally:
             WATCHER.reset(token)
 

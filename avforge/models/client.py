@@ -13,7 +13,7 @@ import openai
 import orjson
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from avforge.core.effects import Ask
+from avforge.core.effects import Ask, View
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import BuildError, InputError, Outage
 from avforge.core.state import Reply
@@ -84,13 +84,15 @@ class Replica:
 
     async def reply(self, ask: Ask, media: Path | None) -> Reply:
         """The model's own words, however useless. Any other outcome raises BuildError."""
-        if ask.form is None:
+        if ask.transcribes:
             assert media, "a transcription is of a sound"
             return await self._transcribe(ask, media)
-        form = ask.form
+        view = ask.shown if isinstance(ask.shown, View) else None
         # Encoded before a slot is taken, so that no slot waits for it.
         body = await asyncio.to_thread(
-            lambda: orjson.dumps(chat_body(self.entry, ask.stage, ask.prompt, form, media))
+            lambda: orjson.dumps(
+                chat_body(self.entry, ask.stage, ask.prompt, ask.form, media, view)
+            )
         )
         async with self._slots:
             began = time.monotonic()

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from avforge.core.effects import Ask, Shown
@@ -10,6 +11,9 @@ from avforge.core.errors import AvforgeError
 from avforge.core.hashing import digest
 from avforge.core.state import Reply
 from avforge.models.client import Replica
+
+# An hour of sound is 150 MB in a request, and a worker holds a few copies of it.
+_LONG_S, _LONG_AT_ONCE = 600, 4
 
 
 async def dispatch(
@@ -27,14 +31,18 @@ async def dispatch(
         # In every round a clip goes to the replica that has it in its cache.
         queues[int(digest(name), 16) % len(replicas)] += alike
     faults: list[Exception] = []
+    room = asyncio.Semaphore(_LONG_AT_ONCE)
 
     async def work(replica: Replica, queue: deque[Ask]) -> None:
         while queue and not faults:
             ask = queue.popleft()
-            try:
-                await keep(ask, await replica.reply(ask, files[ask.shown] if ask.shown else None))
-            except (AvforgeError, OSError) as fault:
-                faults.append(fault)
+            media = files[ask.shown] if ask.shown else None
+            async with room if ask.shown and ask.shown.duration > _LONG_S else nullcontext():
+                try:
+                    if not faults:
+                        await keep(ask, await replica.reply(ask, media))
+                except (AvforgeError, OSError) as fault:
+                    faults.append(fault)
 
     async with asyncio.TaskGroup() as group:
         for replica, queue in zip(replicas, queues, strict=True):

@@ -11,6 +11,7 @@ import pybase64
 import soundfile
 from PIL import Image
 
+from avforge.core.effects import View
 from avforge.core.endpoint import ModelEntry
 from avforge.core.forms import Form
 from avforge.core.hashing import sha256_of
@@ -21,17 +22,24 @@ _HEARD_RATE = 16_000
 
 
 def chat_body(
-    entry: ModelEntry, stage: str, prompt: str, form: type[Form], media: Path | None = None
+    entry: ModelEntry,
+    stage: str,
+    prompt: str,
+    form: type[Form] | None,
+    media: Path | None = None,
+    view: View | None = None,
 ) -> Json:
-    """`media` is a WAV file, or an MP4 of the entry's input profile."""
-    parts, options = _carried(entry, media) if media else ([], {})
-    schema = {"name": re.sub(r"[^\w-]", "-", stage, flags=re.A), "schema": form.model_json_schema()}
+    """`media` is a WAV file, or an MP4 of the view or else of the entry's input profile."""
+    parts, options = _carried(entry, media, view) if media else ([], {})
+    if form:
+        name = re.sub(r"[^\w-]", "-", stage, flags=re.A)
+        schema = {"name": name, "schema": form.model_json_schema()}
+        options["response_format"] = {"type": "json_schema", "json_schema": schema}
     # Media comes first, so that a server's prefix cache serves every question about one clip.
     content = [*parts, _text(prompt)] if parts else prompt
     return {
         "model": entry.model,
         "messages": [{"role": "user", "content": content}],
-        "response_format": {"type": "json_schema", "json_schema": schema},
         "temperature": entry.temperature,
         "max_tokens": entry.max_tokens,
         **options,
@@ -39,18 +47,19 @@ def chat_body(
     }
 
 
-def _carried(entry: ModelEntry, media: Path) -> tuple[list[Json], Json]:
+def _carried(entry: ModelEntry, media: Path, view: View | None) -> tuple[list[Json], Json]:
     if media.suffix == ".wav":
         return [_sound(media.read_bytes())], {}
+    heard = not view or view.heard_s > 0
     if entry.transport == "frames":
-        return [*_frames(media), _sound(_wav_of(media))], {}
-    shared, fps = entry.transport == "shared_path", entry.input.fps
+        return [*_frames(media), *([_sound(_wav_of(media))] if heard else [])], {}
+    shared, fps = entry.transport == "shared_path", ((view and view.picture) or entry.input).fps
     url = media.resolve().as_uri() if shared else _data_url("video/mp4", media.read_bytes())
     # Left to itself, vLLM ignores the sound, samples frames at a rate of its own, and tells the
     # model that they are a second apart.
     clock = {"fps": fps, "second_per_grid_ts": [2 / fps]}
     options = {
-        "mm_processor_kwargs": {"use_audio_in_video": True, **clock},
+        "mm_processor_kwargs": {"use_audio_in_video": heard, **clock},
         # The loader repeats no frame, but at exactly the clip's rate its rounding can drop two.
         "media_io_kwargs": {"video": {"num_frames": -1, "fps": int(fps) + 1}},
     }

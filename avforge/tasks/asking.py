@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from avforge.core.effects import Ask, Shown
+from avforge.core.effects import Ask, Shown, View
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import BuildError
 from avforge.core.hashing import digest
@@ -105,7 +105,10 @@ class Asker:
             findings = examine(role, entry, medium, project.workspace, project.prompts)
             if failed := [each for each in findings if not each.passed]:
                 lines = "".join(f"\n  {each.url}, {each.test}: {each.detail}" for each in failed)
-                raise BuildError(f"the {role} model fails its check, so it is not asked:{lines}")
+                raise BuildError(
+                    f"the {role} model fails its check, so it is not asked:{lines}\n"
+                    "If the server is right and the model is just that weak, set `check: false`."
+                )
             self._checked |= {(role, medium), (role, "text")}
 
     async def _refuse_swapped(self, replica: Replica) -> None:
@@ -141,6 +144,8 @@ class Asker:
 
 
 def _medium(ask: Ask) -> Medium:
-    if ask.form is None:
+    if ask.transcribes:
         return "transcription"
+    if isinstance(ask.shown, View):
+        return "video" if ask.shown.picture else "sound"
     return "video" if isinstance(ask.shown, Timeline) else "sound" if ask.shown else "text"

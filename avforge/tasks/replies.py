@@ -88,7 +88,7 @@ class Replies:
             # How long inputs may be does not change this one.
             encoding = entry.input.model_dump(exclude={"window_s"})
             seen = shown, encoding, entry.transport == "frames"
-        key = digest(entry.setup, prompt, form and _schema_digest(form), seen)
+        key = digest(entry.setup, prompt, form and schema_digest(form), seen)
         return Ask(key, role, stage, prompt, form, shown)
 
     def _stored(self, ask: Ask) -> Reply | None:
@@ -142,5 +142,5 @@ def refuse_mostly_invalid(receipts: Iterable[Receipt], *, least: int = 4) -> Non
 
 
 @cache
-def _schema_digest(form: type[Form]) -> str:
+def schema_digest(form: type[Form]) -> str:
     return digest(form.model_json_schema())

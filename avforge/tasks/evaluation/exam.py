@@ -88,14 +88,14 @@ def open_exam(folder: Path, split: Split, only: Iterable[str] = ()) -> Exam:
     return Exam(folder, release, edition, split, papers)
 
 
-def checked_file(folder: Path, release: Release, path: str) -> Path:
-    """A file of the release, if it is what `release.json` says that it is."""
+def checked_file(folder: Path, path: str, checksum: str | None) -> Path:
+    """A file of the release, if it has the checksum that `release.json` gives it."""
     file = folder / path
-    if path not in release.files or Path(path).is_absolute() or ".." in Path(path).parts:
+    if checksum is None or Path(path).is_absolute() or ".." in Path(path).parts:
         raise InputError(f"{folder} names {path!r}, which is not one of its files")
     if not file.is_file():
         raise InputError(f"{file} is missing. `avforge verify` checks the whole release.")
-    if sha256_of(file) != release.files[path]:
+    if sha256_of(file) != checksum:
         raise InputError(f"{file} has changed since it was released: its checksum differs")
     return file
 
@@ -114,5 +114,5 @@ def _paper(folder: Path, release: Release, category: Category[Any], split: Split
 
 
 def _read(folder: Path, release: Release, path: str, columns: Sequence[str]) -> list[Row]:
-    with checked_file(folder, release, path).open("rb") as file:
+    with checked_file(folder, path, release.files.get(path)).open("rb") as file:
         return list(pq.ParquetFile(file).read(columns=columns, use_threads=False).to_pylist())

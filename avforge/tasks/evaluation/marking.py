@@ -59,17 +59,19 @@ class Marks:
             yield by, {name: columns[name] for _, name in order}
 
 
-def mark(paper: Paper, responses: Sequence[str | None]) -> Marks:
-    """None is a response that is missing."""
+def mark(paper: Paper, responses: Sequence[str | None], *, empty: str = "empty") -> Marks:
+    """None is a response that is missing. `empty` is the fault of one with no text."""
     category = paper.category
-    read = [_read(category, *pair) for pair in zip(responses, paper.rows, strict=True)]
+    read = [_read(category, *pair, empty) for pair in zip(responses, paper.rows, strict=True)]
     predictions, faults = zip(*read, strict=True)
     return Marks(paper, predictions, faults, category.grade_all(paper.answers, predictions))
 
 
-def _read(category: Category[Any], response: str | None, row: Row) -> tuple[Any, str | None]:
-    if response is None:
-        return None, MISSING
+def _read(
+    category: Category[Any], response: str | None, row: Row, empty: str
+) -> tuple[Any, str | None]:
+    if not response:
+        return None, MISSING if response is None else empty
     try:
         return category.read(spoken_part(response), row), None
     except Invalid as invalid:

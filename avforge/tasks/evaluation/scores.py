@@ -16,6 +16,7 @@ from avforge.tasks.evaluation.exam import Edition, Exam, open_exam
 from avforge.tasks.evaluation.marking import MISSING, Marks, Summary, mark
 from avforge.tasks.evaluation.predictions import Prediction, Predictions, read_predictions
 from avforge.tasks.parquet import write_rows
+from avforge.tasks.scheduling import Progress, unwatched
 
 FORMAT_VERSION = 1
 SCORES = "scores.json"
@@ -110,13 +111,22 @@ def score(
     split: Split = "test",
     only: Iterable[str] = (),
     answered_only: bool = False,
+    normalizer: Path | str | None = None,
+    progress: Progress = unwatched,
 ) -> Scores:
     """`predictions` is a JSON Lines file, or records with `id` and `response`.
 
     An item with no prediction counts as invalid, unless `answered_only` leaves it out.
+    `normalizer` is a manifest whose `models.normalizer` reads the responses for the headline.
     """
     exam = open_exam(Path(release), split, [only] if isinstance(only, str) else only)
-    return score_exam(exam, read_predictions(predictions, exam), answered_only=answered_only)
+    given = read_predictions(predictions, exam)
+    if normalizer:
+        # The model client takes longer to import than most scoring takes.
+        from avforge.tasks.evaluation.normalizing import normalize_predictions
+
+        given = normalize_predictions(exam, given, Path(normalizer), progress)
+    return score_exam(exam, given, answered_only=answered_only)
 
 
 def score_exam(
@@ -133,7 +143,8 @@ def score_exam(
         if given := [predictions.get(row["id"], absent) for row in paper.rows]:
             strict[name] = mark(paper, [each.response for each in given])
             if reworded:
-                normalized[name] = mark(paper, [each.normalized for each in given])
+                texts = [each.normalized for each in given]
+                normalized[name] = mark(paper, texts, empty="no answer that the normalizer found")
     if not strict:
         raise InputError("there are no predictions to score")
     return Scores(exam.edition, exam.split, strict, normalized or None)

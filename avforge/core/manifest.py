@@ -1,10 +1,18 @@
 """The manifest: one YAML file that says what to build."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, NonNegativeFloat, PlainValidator, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PlainValidator,
+    PositiveInt,
+    model_validator,
+)
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -14,7 +22,16 @@ from avforge.core.item import Split
 from avforge.core.profile import Profile
 from avforge.core.schema import Section, parse_section
 
-Name: TypeAlias = Annotated[str, Field(pattern=r"^\w[\w .-]*$")]
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]*", name):
+        raise ValueError(
+            f"{name!r} must start with a letter or digit, and hold only those, spaces and _ . -"
+        )
+    return name
+
+
+Name: TypeAlias = Annotated[str, AfterValidator(_name)]
 
 
 def _split_size(size: object) -> int | float:

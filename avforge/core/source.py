@@ -1,6 +1,6 @@
 """What a converter makes of a dataset: one record a video, in the video's own seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -79,10 +79,10 @@ class Source:
     in_sync: bool = True
     """False where the dataset's authors altered the sound or the picture."""
     link: Link | None = None
+    id: str = field(init=False, compare=False)
 
-    @property
-    def id(self) -> str:
-        return f"{self.dataset}/{self.video_id}"
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "id", f"{self.dataset}/{self.video_id}")
 
     @property
     def labels(self) -> frozenset[str]:

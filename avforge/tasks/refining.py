@@ -95,7 +95,11 @@ class Refinery:
         recipe = self.order.recipe
         work = partial(refine_shard, recipe, self.project.manifest, dry=self.dry, only=self.only)
         found = self.scheduler.map(f"refine {recipe.name}", work, videos)
-        self._results.update(zip((video.source.id for video in videos), found, strict=True))
+        for video, result in zip(videos, found, strict=True):
+            if result:
+                self._results[video.source.id] = result
+            else:
+                self._results.pop(video.source.id, None)
 
 
 def rounds(
@@ -119,12 +123,16 @@ def refine_shard(
     *,
     dry: bool,
     only: Set[str] | None = None,
-) -> list[Refinement]:
-    async def refine_each(scratch: Path | None) -> list[Refinement]:
+) -> list[Refinement | None]:
+    """None for a video that has nothing to do with the category, as most have."""
+
+    async def refine_each(scratch: Path | None) -> list[Refinement | None]:
         results = []
         for video in videos:
             with closing(VideoEffects(manifest, video, scratch, prompts=recipe.prompts)) as effects:
-                results.append(await _refine_video(recipe, video, effects, only))
+                found = await _refine_video(recipe, video, effects, only)
+            concerned = found.proposed or found.stock or found.waiting or found.receipts
+            results.append(found if concerned else None)
         return results
 
     if dry:

@@ -85,6 +85,8 @@ def _pick(order: Order, project: Project, intake: Intake, count: int) -> dict[st
     others: dict[str, str] = {}
     for video in sorted(videos, key=lambda video: digest(recipe.seed, video.source.id)):
         [result] = refine_shard(recipe, project.manifest, [video], dry=True)
+        if result is None:
+            continue
         keys = [each.key for each in (*result.waiting, *(r.ask for r in result.receipts))]
         ended = (
             *((c.id, c.trail) for c in result.candidates),

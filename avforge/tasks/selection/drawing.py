@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import dataclass
 
 from avforge.core.hashing import seeded
 from avforge.core.item import SPLITS, Split
@@ -14,6 +15,28 @@ from avforge.tasks.selection.roster import Entrant, Roster, evenly
 _GROUPS_FOR_ALL_SPLITS = 3
 
 
+@dataclass(frozen=True, slots=True)
+class _Supply:
+    """A category's candidates by dataset, and how many each group has."""
+
+    roster: Roster
+    members: Mapping[str, Sequence[Entrant]]
+    every: Mapping[str, Counter[str]]
+    hard: Mapping[str, Counter[str]]
+
+    @classmethod
+    def of(cls, roster: Roster) -> "_Supply":
+        members: dict[str, list[Entrant]] = defaultdict(list)
+        every: dict[str, Counter[str]] = defaultdict(Counter)
+        hard: dict[str, Counter[str]] = defaultdict(Counter)
+        for candidate in roster.candidates:
+            dataset, group = candidate.video.source.dataset, candidate.video.group
+            members[dataset].append(candidate)
+            every[dataset][group] += 1
+            hard[dataset][group] += candidate.id not in roster.guessable
+        return cls(roster, members, every, hard)
+
+
 def draw(
     rosters: Sequence[Roster], places: Places, splits: Splits, seed: int, excused: Collection[str]
 ) -> None:
@@ -22,16 +45,17 @@ def draw(
     with_items = set[str]().union(*entered.values())
     # A scarce category chooses first, while the groups that it needs are free.
     choosing = sorted(
-        (roster for roster in rosters if roster.name not in excused),
-        key=lambda roster: len(entered[roster.name]),
+        (_Supply.of(roster) for roster in rosters if roster.name not in excused),
+        key=lambda supply: len(entered[supply.roster.name]),
     )
     has_counts = any(splits.count(split) for split in SPLITS)
     for spare in (0.0, splits.reserve) if has_counts else (0.0,):
         settled: set[str] = set()
-        for roster in choosing:
-            if any(places.split_of(group) is None for group in entered[roster.name]):
-                _recruit_for(roster, places, splits, spare, settled)
-            settled |= entered[roster.name]
+        for supply in choosing:
+            groups = entered[supply.roster.name]
+            if any(places.split_of(group) is None for group in groups):
+                _recruit_for(supply, places, splits, spare, settled)
+            settled |= groups
 
     shares = {split: size for split, size in splits.held_out.items() if isinstance(size, float)}
     _scatter(with_items, shares if splits.held_out_share == 1 else {"train": 1}, places, seed)
@@ -42,31 +66,26 @@ def draw(
 
 
 def _recruit_for(
-    roster: Roster, places: Places, splits: Splits, spare: float, settled: Set[str]
+    supply: _Supply, places: Places, splits: Splits, spare: float, settled: Set[str]
 ) -> None:
-    by_dataset: dict[str, list[Entrant]] = defaultdict(list)
-    for candidate in roster.candidates:
-        by_dataset[candidate.video.source.dataset].append(candidate)
-    quotas = {split: _quotas(roster, split, splits, spare) for split in splits.held_out}
-
-    for dataset, members in sorted(by_dataset.items()):
+    quotas = {split: _quotas(supply, split, splits, spare) for split in splits.held_out}
+    guessable = supply.roster.guessable
+    for dataset, members in sorted(supply.members.items()):
         wanted = {split: quota[dataset] for split, quota in quotas.items() if quota[dataset]}
         # A share is of all candidates. A whole number is met only by those that are hard enough.
         worth = {
-            split: Counter(
-                each.video.group
-                for each in members
-                if splits.count(split) is None or each.id not in roster.guessable
-            )
+            split: (supply.every if splits.count(split) is None else supply.hard)[dataset]
             for split in wanted
         }
         have = {
             split: sum(n for group, n in worth[split].items() if places.split_of(group) == split)
             for split in wanted
         }
+        if all(have[split] >= wanted[split] for split in wanted):
+            continue
         free = evenly(each for each in members if places.split_of(each.video.group) is None)
         # Taking a group that a settled category has items in would upset that one's share.
-        free.sort(key=lambda each: (each.id in roster.guessable, each.video.group in settled))
+        free.sort(key=lambda each: (each.id in guessable, each.video.group in settled))
         for candidate in free:
             if not (short := [split for split in wanted if have[split] < wanted[split]]):
                 break
@@ -79,19 +98,19 @@ def _recruit_for(
                 have[split] += worth[split][group]
 
 
-def _quotas(roster: Roster, split: Split, splits: Splits, spare: float) -> Counter[str]:
+def _quotas(supply: _Supply, split: Split, splits: Splits, spare: float) -> Counter[str]:
     """Candidates by dataset: equal for a whole number, and in proportion for a share."""
     if (count := splits.count(split)) is not None:
-        hard = Counter(each.video.source.dataset for each in roster.hard)
+        hard = {dataset: groups.total() for dataset, groups in supply.hard.items()}
         part = count / max(1, sum(splits.count(each) or 0 for each in SPLITS))
         room = {dataset: round(number * part) for dataset, number in hard.items()}
-        seats = int(count // roster.bundle_size * (1 + spare))
+        seats = int(count // supply.roster.bundle_size * (1 + spare))
         return _apportion(seats, dict.fromkeys(hard, 1), room)
     share = splits.held_out[split]
-    sizes = Counter(each.video.source.dataset for each in roster.candidates)
-    groups = len({each.video.group for each in roster.candidates})
-    least = 1 if share and groups >= _GROUPS_FOR_ALL_SPLITS else 0
-    return _apportion(max(least, round(share * sizes.total())), sizes, sizes)
+    sizes = {dataset: len(members) for dataset, members in supply.members.items()}
+    enough = len(set[str]().union(*supply.every.values())) >= _GROUPS_FOR_ALL_SPLITS
+    least = 1 if share and enough else 0
+    return _apportion(max(least, round(share * sum(sizes.values()))), sizes, sizes)
 
 
 def _apportion(seats: int, weights: Mapping[str, int], room: Mapping[str, int]) -> Counter[str]:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import count
-from operator import attrgetter
-from typing import Any, TypeAlias
+from operator import attrgetter, itemgetter
+from typing import Any, TypeAlias, TypeVar
 
 from avforge.core.errors import Reject
 from avforge.core.hashing import digest
@@ -14,6 +14,7 @@ from avforge.tasks.project import Order
 from avforge.tasks.recipes import Candidate, Stock
 from avforge.tasks.refining import Refinement, rejection_of
 
+T = TypeVar("T")
 Entrant: TypeAlias = Candidate[Any]
 
 
@@ -36,8 +37,10 @@ class Roster:
         return self.order.recipe.mix.bundle_size
 
     @property
-    def hard(self) -> list[Entrant]:
+    def hard(self) -> Sequence[Entrant]:
         """Those that validation and test may take."""
+        if not self.guessable:
+            return self.candidates
         return [each for each in self.candidates if each.id not in self.guessable]
 
 
@@ -69,12 +72,14 @@ def enrol(order: Order, refinement: Refinement) -> Roster:
 
 def evenly(candidates: Iterable[Entrant]) -> list[Entrant]:
     """Reordered so that any first few are spread over datasets, then strata, then videos."""
-    spread = _in_turn(candidates, attrgetter("video.group"))
-    spread = _in_turn(spread, attrgetter("video.source.dataset", "stratum"))
-    return _in_turn(spread, attrgetter("video.source.dataset"))
+    # Shuffled records lie far apart in memory, so each is read only once.
+    keyed = [(c, (video := c.video).group, video.source.dataset, c.stratum) for c in candidates]
+    for kind in (itemgetter(1), itemgetter(2, 3), itemgetter(2)):
+        keyed = _in_turn(keyed, kind)
+    return [each[0] for each in keyed]
 
 
-def _in_turn(candidates: Iterable[Entrant], kind: Callable[[Entrant], Hashable]) -> list[Entrant]:
+def _in_turn(candidates: Iterable[T], kind: Callable[[T], Hashable]) -> list[T]:
     """The first of every kind, then the second of every kind, and so on."""
     turns: dict[Hashable, Iterator[int]] = defaultdict(count)
     return sorted(candidates, key=lambda each: next(turns[kind(each)]))

@@ -6,6 +6,7 @@ from avforge.categories.category import Category
 from avforge.categories.chain import CHAIN
 from avforge.categories.conditioned import CONDITIONED
 from avforge.categories.cross_modal import CROSS_MODAL
+from avforge.categories.long_audio import LONG_AUDIO
 from avforge.categories.next_step import NEXT_STEP
 from avforge.categories.onset import ONSET
 from avforge.categories.span import SPAN
@@ -17,7 +18,7 @@ __all__ = ["CATEGORIES", "Category", "category_named"]
 CATEGORIES: Registry[Category[Any]] = Registry(
     "category",
     "avforge.categories",
-    [ONSET, SPAN, SYNC, NEXT_STEP, CROSS_MODAL, CHAIN, CONDITIONED],
+    [ONSET, SPAN, SYNC, NEXT_STEP, CROSS_MODAL, CHAIN, CONDITIONED, LONG_AUDIO],
 )
 
 

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from avforge.core.clock import Seconds, Span
 from avforge.core.item import Draft
+from avforge.core.source import Material
 from avforge.scoring.intervals import Table
 from avforge.scoring.parsing import Bare, Invalid, first_value
 from avforge.scoring.strata import Stratum, binned
@@ -19,6 +20,8 @@ from avforge.scoring.strata import Stratum, binned
 A = TypeVar("A")
 Row: TypeAlias = Mapping[str, Any]
 """An item's columns in a release."""
+Annexes: TypeAlias = Mapping[str, Sequence[Row]]
+"""Rows by the path of their table in a release."""
 
 
 class Category(ABC, Generic[A]):
@@ -27,7 +30,10 @@ class Category(ABC, Generic[A]):
     name: str
     alias: ClassVar[str | None] = None
     answer_type: ClassVar[Any]
-    columns: ClassVar[Mapping[str, type[str] | type[float]]] = {}
+    material: ClassVar[Material] = "video"
+    columns: ClassVar[Mapping[str, type]] = {}
+    annexes: ClassVar[Mapping[str, Mapping[str, type]]] = {}
+    """The columns of tables that describe its sources, by their paths in a release."""
     extra_clips: ClassVar[tuple[str, ...]] = ()
     response_format: ClassVar[str]
     """Tells a model how to write its answer."""
@@ -45,6 +51,10 @@ class Category(ABC, Generic[A]):
     normalizable: ClassVar[bool] = True
     """Whether the normalizer reads its responses."""
 
+    def posed(self, row: Row) -> str:
+        """The question as it is put to a model, with any options."""
+        return str(row["question"])
+
     def spans(self, answer: A) -> Sequence[Span]:
         """The times that the answer names. A moment is a span of no length."""
         return ()
@@ -60,13 +70,13 @@ class Category(ABC, Generic[A]):
     def check_giveaways(self, draft: Draft) -> None:
         """Whether the question or the clip hands over the answer."""
 
-    def posed(self, row: Row) -> str:
-        """The question as a model gets it, without the response format."""
-        return str(row["question"])
-
     def evidence(self, answer: A, row: Row) -> Sequence[Span]:
         """The times that a model must be given, to be able to answer."""
         return self.spans(answer)
+
+    def check_annexes(self, annexes: Annexes, durations: Mapping[str, Seconds]) -> Iterable[str]:
+        """What is wrong with them. `durations` are those of the items' media, by path."""
+        return ()
 
     def read(self, text: str, row: Row) -> A:
         """The strict parser, on a response without its thinking. Raises Invalid."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from avforge import __version__
-from avforge.cli import building, evaluation, inputs, models, recordings, releases
+from avforge.cli import building, evaluation, formats, inputs, models, recordings, releases
 from avforge.core.errors import AvforgeError, InputError, explaining_io
 
 app = typer.Typer(
@@ -27,11 +27,13 @@ for command in (
     releases.verify,
     evaluation.evaluate,
     evaluation.perturb,
+    formats.export,
     evaluation.score,
     evaluation.report,
     building.ui,
 ):
     app.command()(command)
+app.command("import")(formats.import_)
 app.add_typer(models.app, name="models")
 
 

@@ -52,6 +52,8 @@ def build(
         show_json(built)
         return
     show_outcome(built.counts, built.rejected, built.skipped)
+    for name, count in built.pending.items():
+        print(f"{count:,} {name} items wait for approval in pending.parquet.")
     show_costs(built.spent)
     state = "Published" if built.new else "Nothing has changed since"
     print(f"\nRendered {built.rendered:,} clips. {state} {built.release}")

@@ -213,6 +213,9 @@ def _source(
         resolution_s=resolution,
         in_sync=in_sync,
         link=link,
+        material=converter.material,
+        language=rows[0].language,
+        domain=rows[0].domain,
     )
 
 

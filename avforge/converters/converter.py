@@ -10,6 +10,7 @@ from avforge.converters.rows import Row
 from avforge.core.clock import Seconds
 from avforge.core.errors import InputError
 from avforge.core.manifest import SourceEntry
+from avforge.core.source import Material
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +59,14 @@ class Converter:
     """False where only a sample of each video's events is marked."""
     takes_table: bool = False
     """It reads `annotations` and `columns`, and not files under `root`."""
+    material: Material = "video"
 
     def inputs(self, entry: SourceEntry) -> Inputs:
         self._check_fields(entry)
         folders = filter(Path.is_dir, self.folders(entry))
         field = "media" if entry.media else "root"
-        return Inputs(entry, MediaIndex(folders, field=field, skipping=self.frame_folders))
+        index = MediaIndex(folders, field=field, skipping=self.frame_folders, of=self.material)
+        return Inputs(entry, index)
 
     def folders(self, entry: SourceEntry) -> list[Path]:
         """Where the entry's videos are looked for. The folders need not exist."""

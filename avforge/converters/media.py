@@ -8,26 +8,38 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from avforge.converters.errors import FieldError
+from avforge.core.source import Material
 from avforge.core.workspace import Workspace
 
 VIDEO_EXTENSIONS = frozenset(
     {"3gp", "avi", "flv", "m2ts", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "mxf"}
     | {"ogv", "ts", "webm", "wmv"}
 )
+_MEDIA_EXTENSIONS = (
+    VIDEO_EXTENSIONS
+    | {"aac", "ac3", "aif", "aifc", "aiff", "amr", "ape", "asf", "au", "caf", "dsf", "dts", "eac3"}
+    | {"flac", "gsm", "m4a", "m4b", "mka", "mp2", "mp3", "mpc", "oga", "ogg", "opus", "ra", "rm"}
+    | {"rmvb", "sph", "spx", "tta", "vob", "w64", "wav", "weba", "wma", "wv"}
+)
 
 
 def video_id_of(name: str) -> str:
-    """Drop folders and a video extension. Any other dot, as in `clip_40.000`, is in the id."""
+    """Drop folders and a media extension. Any other dot, as in `clip_40.000`, is in the id."""
     last = unicodedata.normalize("NFC", name).replace("\\", "/").rpartition("/")[2]
     stem, _, extension = last.rpartition(".")
-    return stem if stem and extension.lower() in VIDEO_EXTENSIONS else last
+    return stem if stem and extension.lower() in _MEDIA_EXTENSIONS else last
 
 
 def is_video(name: str) -> bool:
+    return is_media(name, "video")
+
+
+def is_media(name: str, of: Material) -> bool:
+    extensions = VIDEO_EXTENSIONS if of == "video" else _MEDIA_EXTENSIONS
     stem, _, extension = name.rpartition(".")
     # The download scripts of LLP and UnAV-100 leave the uncut video behind when interrupted.
     uncut = stem.endswith("_full_video")
-    return bool(stem) and extension.lower() in VIDEO_EXTENSIONS and not (uncut or stem[0] == ".")
+    return bool(stem) and extension.lower() in extensions and not (uncut or stem[0] == ".")
 
 
 def not_sources(folder: Path, names: Collection[str]) -> set[str]:
@@ -41,14 +53,19 @@ def not_sources(folder: Path, names: Collection[str]) -> set[str]:
 
 class MediaIndex:
     def __init__(
-        self, folders: Iterable[Path], *, field: str, skipping: Collection[str] = ()
+        self,
+        folders: Iterable[Path],
+        *,
+        field: str,
+        skipping: Collection[str] = (),
+        of: Material = "video",
     ) -> None:
         self._field = field
         self._files: dict[str, list[tuple[Path, str]]] = defaultdict(list)
         visited: set[Path] = set()
         try:
             for folder in folders:
-                for name in _videos(folder, "", visited, skipping):
+                for name in _videos(folder, "", visited, skipping, of):
                     self._files[video_id_of(name)].append((folder, name))
         except OSError as error:
             raise FieldError(field, f"cannot list {error.filename}: {error.strerror}") from None
@@ -81,7 +98,9 @@ class MediaIndex:
         return found[0] if found else None
 
 
-def _videos(top: Path, below: str, visited: set[Path], skipping: Collection[str]) -> Iterator[str]:
+def _videos(
+    top: Path, below: str, visited: set[Path], skipping: Collection[str], of: Material
+) -> Iterator[str]:
     """Names relative to `top`. A folder that links lead to twice is listed once."""
     folder = top / below
     if (real := folder.resolve()) in visited:
@@ -91,8 +110,8 @@ def _videos(top: Path, below: str, visited: set[Path], skipping: Collection[str]
     for name in sorted(entries.keys() - not_sources(folder, entries)):
         if entries[name].is_dir():
             if name not in skipping:
-                yield from _videos(top, f"{below}{name}/", visited, skipping)
-        elif is_video(name):
+                yield from _videos(top, f"{below}{name}/", visited, skipping, of)
+        elif is_media(name, of):
             yield below + name
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from avforge.core.clock import Seconds, Span
-from avforge.core.source import Link, Modality, Question
+from avforge.core.source import Language, Link, Modality, Question
 
 Kind: TypeAlias = Literal["event", "step"]
 
@@ -50,6 +50,8 @@ class Row(NamedTuple):
     annotated_s: Seconds | None = None
     """The video's length, where it differs from video to video."""
     link: Link | None = None
+    language: Language | None = None
+    domain: str = ""
 
 
 def youtube(youtube_id: str, window: Span | None = None) -> Link:

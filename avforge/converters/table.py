@@ -32,22 +32,24 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
 
 def table_rows(records: list[Record], inputs: Inputs, *, kind: str = "event") -> Iterator[Row]:
     """`kind` is that of the rows which give none."""
-    ids = _video_ids(records, inputs.media.ids)
+    ids = video_ids(records, inputs.media.ids)
     return (_row(record, ids[record["video"]], kind) for record in records)
 
 
 def read_table(file: Path, renames: dict[str, str]) -> list[Record]:
     records = read_sheet(file, _UNTIMED.renaming(renames))
     lacks_times = records and not {"start", "end"} <= records[0].cells.keys()
-    if lacks_times and any(_keyword(record["kind"]) != "question" for record in records):
+    if lacks_times and any(keyword(record["kind"]) != "question" for record in records):
         # Only questions do without times. Asking for them names the nearest heading.
         return read_sheet(file, _TIMED.renaming(renames))
     return records
 
 
-def _video_ids(records: list[Record], on_disk: Collection[str]) -> dict[str, str]:
-    """The id of each name in the `video` column."""
-    names = {record["video"]: record.at for record in reversed(records)}
+def video_ids(
+    records: list[Record], on_disk: Collection[str], column: str = "video"
+) -> dict[str, str]:
+    """The id of each name in the column."""
+    names = {record[column]: record.at for record in reversed(records)}
     # A spreadsheet takes an id that starts with "-" for a formula, and saves its error.
     ids = {name: "" if name == "#NAME?" else video_id_of(name) for name in names}
     _refuse_namesakes(names, ids)
@@ -80,8 +82,8 @@ def _refuse_namesakes(names: dict[str, str], ids: dict[str, str]) -> None:
 
 
 def _row(record: Record, video_id: str, default_kind: str) -> Row:
-    kind = _keyword(record["kind"]) or default_kind
-    modality = _keyword(record["modality"]) or "both"
+    kind = keyword(record["kind"]) or default_kind
+    modality = keyword(record["modality"]) or "both"
     label = " ".join(record["label"].split())
     fault = record.fault
     says: Timed | Question
@@ -105,7 +107,7 @@ def _row(record: Record, video_id: str, default_kind: str) -> Row:
     )
 
 
-def _keyword(cell: str) -> str:
+def keyword(cell: str) -> str:
     """`Audio.` and `audio` typed in full width are both `audio`."""
     return unicodedata.normalize("NFKC", cell).casefold().rstrip(".\u3002")
 

@@ -56,6 +56,10 @@ class Streams:
         picture = PictureStream(0, rate, frames_ceil(length, rate), 1280, 720, (2, 2, 2))
         return cls(0.0, True, picture, SoundStream(1, Span(0.0, length)))
 
+    @classmethod
+    def of_sound(cls, length: Seconds, index: int = 0, origin: Seconds = 0.0) -> "Streams":
+        return cls(origin, False, NO_PICTURE, SoundStream(index, Span(0.0, length)))
+
 
 @dataclass(frozen=True, slots=True)
 class Footage:

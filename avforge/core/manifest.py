@@ -125,6 +125,8 @@ class Manifest(Section):
     categories: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     splits: Splits = Splits(validation=0.08, test=0.16)
     caps: Caps = Caps()
+    approval: tuple[str, ...] = ()
+    """Categories whose items are pending until a person approves them."""
     sources: tuple[SourceEntry, ...] = Field(min_length=1)
     models: dict[Role, ModelEntry] = Field(default_factory=dict)
     prompts: Path | None = Field(default=None, exclude=True)

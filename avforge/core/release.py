@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import Field
+
 from avforge.core.errors import InputError
 from avforge.core.grouping import Grouping
 from avforge.core.item import Split, Tally
@@ -12,6 +14,7 @@ from avforge.core.stored import Stored
 
 INDEX = "release.json"
 REJECTED = "rejected.parquet"
+PENDING = "pending.parquet"
 SOURCES = "sources.parquet"
 
 
@@ -39,6 +42,8 @@ class Release(Stored):
     grouping: Grouping
     methods: dict[str, Method]
     counts: dict[str, dict[Split, int]]
+    pending: dict[str, int] = Field(default_factory=dict)
+    """By category, the items that wait for approval. They are in no split's file."""
     funnel: tuple[Tally, ...]
     files: dict[str, str]
     """The SHA-256 of every other file."""

@@ -7,6 +7,9 @@ from typing import Literal, TypeAlias
 from avforge.core.clock import Seconds, Span
 
 Modality: TypeAlias = Literal["audio", "visual", "both"]
+Material: TypeAlias = Literal["video", "recording"]
+"""Of a recording, only the sound is used, and it is used whole."""
+Language: TypeAlias = Literal["en", "zh"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +82,9 @@ class Source:
     in_sync: bool = True
     """False where the dataset's authors altered the sound or the picture."""
     link: Link | None = None
+    material: Material = "video"
+    language: Language | None = None
+    domain: str = ""
     id: str = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

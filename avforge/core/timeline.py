@@ -20,6 +20,9 @@ from avforge.core.footage import Footage, MediaRef
 
 Track: TypeAlias = Literal["picture", "sound"]
 
+RECORDING_RATE = 16_000
+"""Of a clip without a picture. Audio models hear no more."""
+
 # Frame edges are rounded to samples, so tracks that agree can differ by a sample or two.
 _SAME_MOMENT: Seconds = 0.001
 _SOUND_RATE = Fraction(SAMPLE_RATE)
@@ -69,13 +72,14 @@ class Timeline:
     lead: MediaRef
     """The source whose shape and colours the clip takes."""
     rate: Fraction
+    """Of frames. Without a picture, that of the rendered samples."""
     picture: tuple[Piece, ...]
     sound: tuple[Piece, ...]
 
     def __post_init__(self) -> None:
-        if not self.picture or self.rate.numerator <= 0:
-            raise ValueError("a timeline needs a picture and a positive rate")
-        if self.samples != sample_at(self.frames, self.rate):
+        if self.rate.numerator <= 0:
+            raise ValueError("a timeline needs a positive rate")
+        if self.picture and self.samples != sample_at(self.frames, self.rate):
             raise ValueError("a timeline's picture and sound must be equally long")
 
     @classmethod
@@ -91,6 +95,18 @@ class Timeline:
             samples.append(Piece(cut.source, sample_at(cut.start, rate), seam - start))
         return cls(lead.ref, rate, tuple(picture), tuple(samples))
 
+    @classmethod
+    def of_sound(cls, source: MediaRef, length: Seconds) -> "Timeline":
+        """A whole recording, with no picture. One that is not at hand has no length."""
+        samples = round(length * RECORDING_RATE) * (SAMPLE_RATE // RECORDING_RATE)
+        pieces = (Piece(source, 0, samples),) if samples else ()
+        return cls(source, Fraction(RECORDING_RATE), (), pieces)
+
+    @property
+    def suffix(self) -> str:
+        """Of the rendered file."""
+        return ".mp4" if self.picture else ".flac"
+
     @property
     def frames(self) -> int:
         return sum(map(_length, self.picture))
@@ -101,7 +117,7 @@ class Timeline:
 
     @property
     def duration(self) -> Seconds:
-        return seconds_at(self.frames, self.rate)
+        return seconds_at(self.frames, self.rate) if self.picture else self.samples / SAMPLE_RATE
 
     @property
     def sources(self) -> frozenset[MediaRef]:

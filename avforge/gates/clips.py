@@ -26,6 +26,8 @@ def check_clips(clips: Mapping[Timeline, ClipFacts]) -> None:
         for reason, what, found, expected in _comparisons(timeline, facts):
             if found != expected:
                 raise Reject(reason, f"{what}: {found}, and not {expected}")
+        if not timeline.picture:
+            continue
         if not 0 <= facts.samples - timeline.samples < _AAC_BLOCK:
             raise Reject("wrong_length", f"samples: {facts.samples}, and not {timeline.samples}")
         for track, content in (
@@ -37,6 +39,17 @@ def check_clips(clips: Mapping[Timeline, ClipFacts]) -> None:
 
 
 def _comparisons(timeline: Timeline, facts: ClipFacts) -> Iterator[tuple[str, str, object, object]]:
+    if not timeline.picture:
+        yield "wrong_format", "channels", facts.codecs, ("flac",)
+        yield "wrong_format", "sample rate", facts.sample_rate, timeline.rate
+        yield (
+            "wrong_length",
+            "samples",
+            facts.samples,
+            timeline.samples * timeline.rate / SAMPLE_RATE,
+        )
+        yield "stray_metadata", "tags", facts.tags, ()
+        return
     yield "wrong_format", "streams", facts.codecs, ("h264", "aac")
     yield "wrong_format", "rotation", facts.rotation, 0
     yield "wrong_format", "sample rate", facts.sample_rate, SAMPLE_RATE

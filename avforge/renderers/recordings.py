@@ -12,9 +12,9 @@ from av.container import InputContainer
 from av.stream import Stream
 from numpy.typing import NDArray
 
-from avforge.core.clock import Seconds, Span
+from avforge.core.clock import Seconds
 from avforge.core.errors import Reject
-from avforge.core.footage import NO_PICTURE, SoundStream, Streams
+from avforge.core.footage import Streams
 from avforge.renderers.pcm import decode_pcm
 from avforge.renderers.probe import MediaFile, exact, opened
 from avforge.renderers.signals import ANALYSIS_RATE
@@ -22,6 +22,7 @@ from avforge.renderers.signals import ANALYSIS_RATE
 VERSION = 1
 
 _TRUNCATION_TOLERANCE: Seconds = 1.0
+_PADDING: Seconds = 0.05
 # The lengths of other formats are guessed from their size, or left blank by a recorder.
 _COUNTING_FORMATS = ("mov", "flac")
 
@@ -43,11 +44,19 @@ def probe_recording(path: Path) -> Streams:
         tick = exact(audio.time_base)
         # Packets before the stream's start hold the encoder's priming.
         origin = max(first, audio.start_time or 0) * tick
-        held = int((end * tick - origin) * 1000) / 1000
+        length, stated = end * tick - origin, (audio.duration or 0) * tick
+        # The last packet may be padded, which only the header tells.
+        held = int(1000 * (stated if 0 < length - stated < _PADDING else length)) / 1000
         promised = _promised(container, audio)
         if held <= 0 or held < promised - _TRUNCATION_TOLERANCE:
             raise Reject("truncated", f"the data stops at {held:.2f} s of {promised:.2f} s")
-        return Streams(float(origin), False, NO_PICTURE, SoundStream(audio.index, Span(0.0, held)))
+        return Streams.of_sound(held, audio.index, float(origin))
+
+
+def claimed_length(path: Path) -> Seconds:
+    """What the header says, which may be a guess."""
+    with opened(path) as container:
+        return round((container.duration or 0) / av.time_base, 3)
 
 
 def _promised(container: InputContainer, audio: Stream) -> Seconds:

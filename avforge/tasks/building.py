@@ -25,8 +25,10 @@ from avforge.tasks.intake import (
 )
 from avforge.tasks.project import Order, Project
 from avforge.tasks.refining import Refinement, Refinery, rounds
+from avforge.tasks.release.approval import admit
 from avforge.tasks.release.carrying import carried_parts
 from avforge.tasks.release.publishing import Contents, MediaCopy, Part, count_splits, publish
+from avforge.tasks.release.tables import annex_rows
 from avforge.tasks.rendering import Clips, clip_path, render_clips, render_inputs
 from avforge.tasks.replies import refuse_mostly_invalid
 from avforge.tasks.scheduling import Scheduler
@@ -49,6 +51,8 @@ class Built:
     skipped: Mapping[str, str]
     spent: Mapping[str, Cost]
     """What this build paid to models, by stage."""
+    pending: Mapping[str, int]
+    """By category, the items that wait for approval."""
 
 
 @rarely_collecting()
@@ -80,7 +84,7 @@ def build(
         "select and render", partial(_make, rosters, project, intake, places, scheduler)
     )
     by_name = {part.name: part for part in (*parts, *made)}
-    parts = [by_name[name] for name in project.orders if name in by_name]
+    parts = [admit(by_name[name], project) for name in project.orders if name in by_name]
     release, new = scheduler.stage(
         "publish", partial(_publish, parts, project, intake, places, scheduler)
     )
@@ -92,8 +96,9 @@ def build(
         {part.name: count_splits(part.items) for part in parts if part.items},
         rendered,
         {name: by_reason(each) for name, each in rejections.items() if each},
-        {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if not p.items}},
+        {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if not p.held}},
         spent,
+        {part.name: len(part.pending) for part in parts if part.pending},
     )
 
 
@@ -215,19 +220,20 @@ def _part(roster: Roster, filling: Filling, clips: Clips, project: Project) -> P
         paths = {}
         for suffix, timeline in item.draft.clips.items():
             checksum = _facts(clips, timeline).sha256
-            paths[suffix] = path = f"media/{checksum[:24]}.mp4"
+            paths[suffix] = path = f"media/{checksum[:24]}{timeline.suffix}"
             media[path] = MediaCopy(clip_path(cache, timeline, manifest.render), checksum)
         items.append(replace(item, media=paths))
     settings = roster.order.recipe.settings.model_dump(mode="json")
     funnel = list(category_funnel(roster.name, roster.proposed, filling.rejections))
     method = Method(manifest.seed, settings, manifest.render)
-    return Part(roster.name, method, items, filling.rejections, funnel, media)
+    annexes = annex_rows(roster.annexes, items)
+    return Part(roster.name, method, items, filling.rejections, funnel, media, annexes)
 
 
 def _publish(
     parts: Sequence[Part], project: Project, intake: Intake, places: Places, scheduler: Scheduler
 ) -> tuple[Path, bool]:
-    items = [item for part in parts for item in part.items]
+    items = [item for part in parts for item in part.held]
     if not items:
         rejections = [each for part in parts for each in part.rejections]
         raise BuildError(f"no category has any items: {why_empty(rejections)}")

@@ -14,10 +14,10 @@ from avforge.core.errors import BuildError, Reject
 from avforge.core.footage import Footage, MediaRef, Streams, Video
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.item import Rejection, Tally
-from avforge.core.source import Source
+from avforge.core.source import Material, Source
 from avforge.core.state import MediaLedger
 from avforge.gates import check_video
-from avforge.renderers import probe
+from avforge.renderers import probe, recordings
 from avforge.renderers.probe import Library, MediaFile
 from avforge.tasks.funnel import reasons_of
 from avforge.tasks.project import Project
@@ -25,6 +25,11 @@ from avforge.tasks.scheduling import Scheduler
 
 _ASSUMED_LENGTH: Seconds = 60.0
 _ASSUMED_TAIL: Seconds = 2.0
+_ASSUMED_RECORDING: Seconds = 3600.0
+_PROBES: Mapping[Material, tuple[Callable[[Path], Streams], object]] = {
+    "video": (probe.probe, probe.VERSION),
+    "recording": (recordings.probe_recording, ("recording", recordings.VERSION)),
+}
 
 Reader = Callable[[Cache, Source], Footage]
 
@@ -84,8 +89,8 @@ def measured(cache: Cache, source: Source) -> Footage:
     if (path := source.media) is None:
         raise Reject("missing_media", "no file has this video's name")
     fingerprint = cache.remember("fingerprint", _stamp(path), str, lambda: sha256_of(path)[:32])
-    key = digest(fingerprint, probe.VERSION)
-    streams = cache.remember("probe", key, Streams, lambda: probe.probe(path))
+    read, version = _PROBES[source.material]
+    streams = cache.remember("probe", digest(fingerprint, version), Streams, lambda: read(path))
     return Footage(MediaRef(source.id, fingerprint), streams)
 
 
@@ -94,6 +99,9 @@ def assumed(cache: Cache, source: Source) -> Footage:
     path = source.media
     if path and isinstance(cache.get("fingerprint", _stamp(path), str), str):
         return measured(cache, source)
+    if source.material == "recording":
+        claimed = recordings.claimed_length(path) if path else 0
+        return Footage(MediaRef(source.id, ""), Streams.of_sound(claimed or _ASSUMED_RECORDING))
     length, rate = source.annotated_s, Fraction(30)
     if path and not length:
         length, rate = probe.glance(path)

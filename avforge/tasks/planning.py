@@ -11,6 +11,7 @@ from avforge.core.clock import Seconds
 from avforge.core.item import SPLITS, Split
 from avforge.core.measurements import ClipFacts
 from avforge.core.memory import rarely_collecting
+from avforge.core.timeline import Timeline
 from avforge.models.costs import Cost, prompt_tokens
 from avforge.tasks.funnel import by_reason, why_empty
 from avforge.tasks.intake import Intake, assumed, take_in
@@ -28,6 +29,7 @@ from avforge.tasks.sources import convert_all
 
 # What the default profile took on 124 sync clips of real web videos.
 _BITS_PER_PIXEL = 0.067
+_FLAC_BYTES_PER_S = 18_000
 # Composing all of a large train split would take most of the time, only to sum up its clips.
 _SAMPLE = 500
 
@@ -140,9 +142,18 @@ def _loads(
     cache, profile = project.workspace.cache, project.manifest.render
     items = [item for bundle in filling.bundles for item in bundle]
     composed = Counter(item.split for item in items)
+    recordings: set[Timeline] = set()
     for item in items:
         weight = counts[item.split] / composed[item.split]
         for timeline in item.draft.clips.values():
+            if not timeline.picture:
+                # Many questions share a recording, and the release holds it once.
+                if timeline not in recordings:
+                    recordings.add(timeline)
+                    cached = timeline.lead.fingerprint and cached_clip(cache, timeline, profile)
+                    seconds = timeline.duration
+                    yield _Load(1, not cached, seconds, seconds * _FLAC_BYTES_PER_S)
+                continue
             facts = cached_clip(cache, timeline, profile) if timeline.lead.fingerprint else None
             picture = intake.videos[timeline.lead.id].footage.streams.picture
             pixels = math.prod(profile.size_for(picture.width, picture.height)) * timeline.frames

@@ -71,18 +71,26 @@ def load_project(file: Path) -> Project:
     for index, entry in enumerate(manifest.sources):
         CONVERTERS.get(entry.dataset, where=f"{file}: sources[{index}].dataset")
         _names(entry.categories or (), f"{file}: sources[{index}].categories")
+    _names(manifest.approval, f"{file}: approval")
+    materials = {CONVERTERS.get(entry.dataset).material for entry in manifest.sources}
     given = _settings_by_name(file, manifest)
     caps = {key: _by_category(cap, f"{file}: caps.{key}") for key, cap in manifest.caps}
     named = _names(manifest.categories or (), f"{file}: categories")
     prompts = Prompts.load(manifest.prompts)
 
     orders, skipped = {}, {}
-    for name in CATEGORIES.entries:
+    for name, category in CATEGORIES.entries.items():
+        if category.material not in materials and name not in (*named, *given):
+            continue
         recipe_type = RECIPES.get(name)
         settings = _resolve(recipe_type.settings_type, name, given, manifest, file)
         if named and name not in named:
             continue
-        if lacking := [role for role in recipe_type.roles if role not in manifest.models]:
+        if category.material not in materials:
+            if named:
+                raise InputError(f"{file}: sources: {name} needs a source of {category.material}s")
+            continue
+        if lacking := recipe_type.lacking(manifest.models):
             skipped[name] = f"it needs a model for {' and '.join(lacking)}"
             if named:
                 raise InputError(f"{file}: models: {name} cannot be built: {skipped[name]}")
@@ -102,6 +110,8 @@ def _names(typed: Iterable[str], where: str) -> list[str]:
 
 
 def _serves(entry: SourceEntry, recipe: AnyRecipe) -> bool:
+    if CONVERTERS.get(entry.dataset).material != CATEGORIES.get(recipe.name).material:
+        return False
     if entry.categories is None:
         return entry.dataset not in recipe.settings.excluded_datasets
     return recipe.name in _names(entry.categories, "")

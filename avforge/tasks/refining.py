@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+from avforge.categories.category import Annexes
 from avforge.core.effects import Ask, Deferred
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
@@ -23,6 +24,9 @@ from avforge.tasks.recipes import AnyRecipe, Candidate, Stock
 from avforge.tasks.replies import Receipt
 from avforge.tasks.scheduling import Scheduler
 
+# A study asks hundreds of times, and only its last replies tell why it failed.
+_STUDY_TRAIL = 8
+
 
 @dataclass(slots=True)
 class Refinement:
@@ -33,6 +37,8 @@ class Refinement:
     candidates: list[Candidate[Any]] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
     stock: list[Stock] = field(default_factory=list)
+    annexes: dict[str, Annexes] = field(default_factory=dict)
+    """By the source's id."""
     waiting: list[Ask] = field(default_factory=list)
     receipts: list[Receipt] = field(default_factory=list)
 
@@ -87,6 +93,7 @@ class Refinery:
             whole.candidates += result.candidates
             whole.rejections += result.rejections
             whole.stock += result.stock
+            whole.annexes |= result.annexes
             whole.waiting += result.waiting
             whole.receipts += result.receipts
         return whole
@@ -147,14 +154,29 @@ async def _refine_video(
     result = Refinement(waiting=effects.waiting, receipts=effects.receipts)
     source_id = video.source.id
     repeats: dict[object, int] = {}
-    for key, plan in recipe.propose(video):
+    proposals, study, unfit = list(recipe.propose(video)), None, None
+    try:
+        if not all(isinstance(plan, Reject) for _, plan in proposals):
+            study = await recipe.study(video, effects)
+    except Deferred:
+        return result
+    except Reject as reject:
+        unfit = reject
+    if study:
+        result.annexes[source_id] = study.annexes()
+    studied = tuple(effects.trail)
+    for key, plan in proposals:
         repeats[key] = repeats.get(key, 0) + 1
         name = digest(recipe.name, source_id, key, repeats[key])
         if only is not None and name not in only:
             continue
-        candidate = Candidate(name, video, plan, recipe.seed)
+        candidate = Candidate(name, video, plan, recipe.seed, study=study)
         if isinstance(plan, Reject):
             result.rejections.append(rejection_of(recipe.name, candidate, "propose", plan))
+            continue
+        if unfit:
+            asked = Candidate(name, video, plan, recipe.seed, trail=studied[-_STUDY_TRAIL:])
+            result.rejections.append(rejection_of(recipe.name, asked, "refine", unfit))
             continue
         effects.trail.clear()
         try:

@@ -9,15 +9,16 @@ from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 from avforge.core.cache import Cache
-from avforge.core.effects import Shown
-from avforge.core.errors import Reject
+from avforge.core.effects import Shown, Soundtrack
+from avforge.core.errors import BuildError, Reject
+from avforge.core.files import replacing
 from avforge.core.footage import MediaRef
 from avforge.core.hashing import digest
 from avforge.core.measurements import ClipFacts
 from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
-from avforge.renderers import render
+from avforge.renderers import flac, render
 from avforge.renderers.probe import Library
 from avforge.renderers.readback import read_back
 from avforge.tasks.intake import Intake
@@ -37,14 +38,14 @@ class _Job:
 
 
 def clip_path(cache: Cache, timeline: Timeline, profile: Profile) -> Path:
-    return cache.path("clips", _key(timeline, profile), ".mp4")
+    return cache.path("clips", _key(timeline, profile), timeline.suffix)
 
 
 def cached_clip(cache: Cache, timeline: Timeline, profile: Profile) -> ClipFacts | Reject | None:
     key = _key(timeline, profile)
     facts = cache.get("clips", key, ClipFacts)
     if isinstance(facts, ClipFacts):
-        path = cache.path("clips", key, ".mp4")
+        path = cache.path("clips", key, timeline.suffix)
         return facts if path.exists() and path.stat().st_size == facts.size else None
     return facts
 
@@ -95,15 +96,65 @@ def render_inputs(
     alone = [(each,) for each in shown if isinstance(each, Timeline)]
     clips, _ = render_clips(alone, project, intake, scheduler, profile)
     cache = project.workspace.cache
-    return {
+    sounds = [each for each in shown if isinstance(each, Soundtrack)]
+    return _excerpts(sounds, project, intake, scheduler) | {
         timeline: clip_path(cache, timeline, profile)
         for timeline, facts in clips.items()
         if not isinstance(facts, Reject)
     }
 
 
+def excerpt_path(cache: Cache, sound: Soundtrack) -> Path:
+    return cache.path("clips", digest(sound, flac.VERSION), ".wav")
+
+
+def _excerpts(
+    sounds: Collection[Soundtrack], project: Project, intake: Intake, scheduler: Scheduler
+) -> dict[Shown, Path]:
+    """They are cut from the file that is released, so that a model's times are true of it."""
+    cache, profile = project.workspace.cache, project.manifest.render
+    missing = [sound for sound in sounds if not excerpt_path(cache, sound).exists()]
+    footage = (intake.videos[sound.source.id].footage for sound in missing)
+    wholes = {each.ref: Timeline.of_sound(each.ref, each.span.end) for each in footage}
+    clips, _ = render_clips([(whole,) for whole in wholes.values()], project, intake, scheduler)
+    for whole, facts in clips.items():
+        if isinstance(facts, Reject):
+            raise BuildError(
+                f"{whole.lead.id} could be decoded once, but not again: {facts.detail}"
+            )
+    jobs = [(sound, clip_path(cache, wholes[sound.source], profile)) for sound in missing]
+    scheduler.map("cut sound", partial(_excerpt_shard, cache), jobs)
+    return {sound: excerpt_path(cache, sound) for sound in sounds}
+
+
+def _excerpt_shard(cache: Cache, jobs: list[tuple[Soundtrack, Path]]) -> list[None]:
+    for sound, whole in jobs:
+        with replacing(excerpt_path(cache, sound)) as partial_file:
+            flac.write_excerpt(whole, sound.spans, partial_file)
+    return [None] * len(jobs)
+
+
+def _render_sounds(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
+    cache = workspace.cache
+    clips: Clips = {}
+    for timeline in job.timelines:
+        with TemporaryDirectory(dir=workspace.scratch) as folder:
+            try:
+                file = flac.render_flac(timeline, job.library, Path(folder))
+                clips[timeline] = flac.read_flac(file)
+                with replacing(clip_path(cache, timeline, profile)) as partial_file:
+                    file.replace(partial_file)
+            except Reject as reject:
+                clips[timeline] = reject.with_traceback(None)
+        cache.put("clips", _key(timeline, profile), ClipFacts, clips[timeline])
+    return clips
+
+
 def _render_shard(workspace: Workspace, profile: Profile, jobs: list[_Job]) -> list[Clips]:
-    return [_render_job(workspace, profile, job) for job in jobs]
+    return [
+        (_render_job if job.timelines[0].picture else _render_sounds)(workspace, profile, job)
+        for job in jobs
+    ]
 
 
 def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
@@ -129,4 +180,6 @@ def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
 
 
 def _key(timeline: Timeline, profile: Profile) -> str:
+    if not timeline.picture:
+        return digest(timeline, flac.VERSION)
     return digest(timeline, profile, render.VERSION)

@@ -2,10 +2,11 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+from avforge.categories.category import Annexes
 from avforge.core.effects import Effects
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import Reject
@@ -24,6 +25,13 @@ class RecipeSettings(Settings):
     refuse_giveaways: bool = True
 
 
+class Study(Protocol):
+    """What all the candidates of one video draw on."""
+
+    def annexes(self) -> Annexes:
+        """What a release says of the video, in the category's own tables."""
+
+
 @dataclass(frozen=True, slots=True)
 class Candidate(Generic[P]):
     id: str
@@ -33,6 +41,8 @@ class Candidate(Generic[P]):
     stratum: str = ""
     """Validation and test are spread evenly over strata."""
     trail: tuple[str, ...] = ()
+    study: Study | None = None
+    """Only `refine` is given it."""
 
     def rng(self, *purpose: object) -> random.Random:
         """The same numbers in every build, whatever other candidates there are."""
@@ -77,9 +87,17 @@ class Recipe(ABC, Generic[S, Proposed, Settled]):
     prompts: Prompts = field(default_factory=Prompts)
     models: Mapping[Role, ModelEntry] = field(default_factory=dict)
 
+    @classmethod
+    def lacking(cls, models: Collection[Role]) -> list[str]:
+        return [role for role in cls.roles if role not in models]
+
     @abstractmethod
     def propose(self, video: Video) -> Iterable[tuple[Hashable, Proposed | Reject]]:
         """Each candidate under a key that is unique in the video and outlasts edits to others."""
+
+    async def study(self, video: Video, effects: Effects) -> Study | None:
+        """Runs once, before the video's candidates are refined. A Reject drops them all."""
+        return None
 
     @abstractmethod
     async def refine(self, candidate: Candidate[Proposed], effects: Effects) -> Refined[Settled]:
@@ -91,6 +109,12 @@ class Recipe(ABC, Generic[S, Proposed, Settled]):
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         """A stretch of this video that other videos' clips may borrow."""
         return None
+
+    def curate(
+        self, candidates: Sequence[Candidate[Settled]]
+    ) -> Iterable[tuple[Candidate[Settled], Reject | None]]:
+        """What can be settled only with all in view. Each comes back, dropped or maybe changed."""
+        return ((candidate, None) for candidate in candidates)
 
     def guessable(self, candidates: Sequence[Candidate[Settled]]) -> Set[str]:
         """Ids of those that are too easy for validation and test."""

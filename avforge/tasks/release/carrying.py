@@ -20,11 +20,12 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
         return
     release = Release.open(folder)
     _refuse_damaged(folder, release)
-    rejections = tables.read_rejections(folder)
+    rejections, pending = tables.read_rejections(folder), tables.read_pending(folder, release)
     for name, method in release.methods.items():
         if name == only or name not in project.orders:
             continue
         items = tables.read_items(folder, release, name) if name in release.counts else []
+        items += [item for item in pending if item.category == name]
         paths = {path for item in items for path in item.media.values()}
         yield Part(
             name,
@@ -33,6 +34,7 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
             [rejection for rejection in rejections if rejection.category == name],
             [tally for tally in release.funnel if tally.category == name],
             {path: MediaCopy(folder / path, release.files[path]) for path in paths},
+            tables.read_annexes(folder, release, name),
         )
 
 

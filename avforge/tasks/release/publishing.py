@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -12,13 +12,14 @@ from typing import Any
 
 from avforge import __version__
 from avforge.categories import CATEGORIES
+from avforge.categories.category import Annexes
 from avforge.core.errors import BuildError
 from avforge.core.files import sync
 from avforge.core.grouping import Provenance
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.item import SPLITS, Item, Rejection, Split, Tally
 from avforge.core.manifest import Manifest
-from avforge.core.release import INDEX, REJECTED, SOURCES, Method, Release, items_path
+from avforge.core.release import INDEX, PENDING, REJECTED, SOURCES, Method, Release, items_path
 from avforge.renderers import render, speech
 from avforge.renderers.process import ffmpeg_version
 from avforge.tasks.parquet import write_rows
@@ -45,6 +46,12 @@ class Part:
     funnel: Sequence[Tally]
     media: Mapping[str, MediaCopy]
     """By the path in the release."""
+    annexes: Annexes = field(default_factory=dict)
+    pending: Sequence[Item] = ()
+
+    @property
+    def held(self) -> list[Item]:
+        return [*self.items, *self.pending]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +78,7 @@ def publish(contents: Contents, project: Project, scheduler: Scheduler) -> tuple
         "grouping": project.grouping,
         "methods": {part.name: part.method for part in parts},
         "counts": {part.name: count_splits(part.items) for part in parts if part.items},
+        "pending": {part.name: len(part.pending) for part in parts if part.pending},
         "funnel": (*contents.funnel, *(tally for part in parts for tally in part.funnel)),
     }
     identity = digest(described, {path: table.rows for path, table in files.items()})
@@ -84,7 +92,13 @@ def publish(contents: Contents, project: Project, scheduler: Scheduler) -> tuple
     scheduler.map("copy media", partial(_copy_shard, staging), media)
     for path, table in files.items():
         write_rows(staging / path, table.columns, table.rows)
-    write_card(staging / "README.md", project, described["counts"], contents.provenance.values())
+    write_card(
+        staging / "README.md",
+        project,
+        described["counts"],
+        described["pending"],
+        contents.provenance.values(),
+    )
     written = [*files, "README.md"]
     Release(
         name=project.manifest.name,
@@ -110,13 +124,19 @@ def count_splits(items: Iterable[Item]) -> dict[Split, int]:
 
 def _tables(contents: Contents) -> dict[str, _Table]:
     files = {}
+    pending_columns: dict[str, type] = {}
     for part in contents.parts:
-        columns = tables.item_columns(CATEGORIES.get(part.name))
+        columns = tables.item_columns(category := CATEGORIES.get(part.name))
+        pending_columns |= columns if part.pending else {}
+        for path, annex in part.annexes.items():
+            files[path] = _Table({**tables.ANNEX_COLUMNS, **category.annexes[path]}, annex)
         # Ids are hashes, so this order tells nothing about a bundle or a label.
         items = sorted(part.items, key=lambda item: item.id)
         for split in count_splits(items):
             rows = [tables.item_row(item) for item in items if item.split == split]
             files[items_path(part.name, split)] = _Table(columns, rows)
+    if pending := sorted((i for p in contents.parts for i in p.pending), key=lambda item: item.id):
+        files[PENDING] = _Table(pending_columns, [tables.item_row(item) for item in pending])
     rejections = [*contents.rejections, *(each for p in contents.parts for each in p.rejections)]
     rejections.sort(key=lambda each: (each.category or "", each.dataset, each.video_id, each.id))
     provenance = [video for _, video in sorted(contents.provenance.items())]
@@ -141,10 +161,17 @@ def _tools(manifest: Manifest) -> dict[str, str]:
         "avforge": __version__,
         "renderer": str(render.VERSION),
         "ffmpeg": ffmpeg_version(),
-        "speech_model": "local" if manifest.speech_model else speech.REPOSITORY,
+        "speech_model": _speech_model(manifest),
         **{library: version(library) for library in ("av", "librosa", "onnxruntime")},
         **{f"model:{role}": entry.model for role, entry in manifest.models.items()},
     }
+
+
+def _speech_model(manifest: Manifest) -> str:
+    if manifest.pyannote:
+        name = manifest.pyannote.segmentation
+        return f"{'local' if Path(name).is_absolute() else name} on pyannote.audio"
+    return "local" if manifest.speech_model else speech.REPOSITORY
 
 
 def _holds(folder: Path, identity: str) -> bool:

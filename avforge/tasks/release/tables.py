@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from avforge.categories import CATEGORIES, Category
+from avforge.categories.category import Annexes, Row
 from avforge.core.grouping import Provenance
 from avforge.core.item import Draft, Item, Label, Rejection
-from avforge.core.release import REJECTED, SOURCES, Release, items_path
+from avforge.core.release import PENDING, REJECTED, SOURCES, Release, items_path
 from avforge.core.timeline import Timeline
 from avforge.tasks.parquet import read_rows
 
@@ -21,6 +22,7 @@ _NAMES = ("id", "category", "split", "group_id", "bundle_id", "dataset", "video_
 REJECTION_COLUMNS: dict[str, type] = {field.name: str for field in fields(Rejection)} | {
     "trail": list
 }
+ANNEX_COLUMNS: dict[str, type] = dict.fromkeys(("dataset", "video_id", "media"), str)
 SOURCE_COLUMNS: dict[str, type] = {field.name: str for field in fields(Provenance)}
 
 
@@ -88,6 +90,27 @@ def plain_rows(records: Iterable[Rejection] | Iterable[Provenance]) -> list[dict
 def read_items(folder: Path, release: Release, category: str) -> list[Item]:
     paths = [folder / items_path(category, split) for split in release.counts[category]]
     return [item_of(row) for path in paths for row in read_rows(path)]
+
+
+def read_pending(folder: Path, release: Release) -> list[Item]:
+    return [item_of(row) for row in read_rows(folder / PENDING)] if release.pending else []
+
+
+def annex_rows(by_source: Mapping[str, Annexes], items: Iterable[Item]) -> Annexes:
+    """Of the sources that have items, each source's rows together."""
+    leads = {item.draft.timeline.lead.id: item for item in items}
+    tables: dict[str, list[Row]] = {}
+    for source_id in sorted(by_source.keys() & leads.keys()):
+        item = leads[source_id]
+        names = {"dataset": item.dataset, "video_id": item.video_id, "media": item.media[""]}
+        for path, rows in by_source[source_id].items():
+            tables.setdefault(path, []).extend({**names, **row} for row in rows)
+    return tables
+
+
+def read_annexes(folder: Path, release: Release, category: str) -> Annexes:
+    paths = CATEGORIES.get(category).annexes
+    return {path: read_rows(folder / path) for path in paths if path in release.files}
 
 
 def read_rejections(folder: Path) -> list[Rejection]:

@@ -1,7 +1,7 @@
 """Checks a release again, from nothing but its own folder."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,15 @@ from avforge.core.errors import Reject
 from avforge.core.hashing import sha256_of
 from avforge.core.item import Item, Rejection
 from avforge.core.measurements import ClipFacts
-from avforge.core.release import INDEX, Release, items_path
+from avforge.core.release import INDEX, PENDING, Release, items_path
 from avforge.gates import check_bundle, check_clips, leaks
+from avforge.renderers.flac import read_flac
 from avforge.renderers.readback import read_back
 from avforge.tasks.parquet import read_rows
 from avforge.tasks.release import tables
 from avforge.tasks.scheduling import Progress, Threads, unwatched
+
+_READERS: Mapping[str, Callable[[Path], ClipFacts]] = {".mp4": read_back, ".flac": read_flac}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,7 @@ def verify(folder: Path, *, progress: Progress = unwatched) -> Verification:
         try:
             problems += _check_rows(folder, release, items)
             problems += _check_bundles(release, items, clips)
+            problems += _check_annexes(folder, release, items)
             problems += _check_funnel(release, items, tables.read_rejections(folder))
             problems += leaks(items, tables.read_provenance(folder), release.grouping)
         except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
@@ -64,7 +68,7 @@ def _read(folder: Path, path: str, checksum: str) -> ClipFacts | Reject | None:
     if sha256_of(file) != checksum:
         return Reject("changed", "the file does not match its checksum")
     try:
-        return read_back(file) if file.suffix == ".mp4" else None
+        return _READERS[file.suffix](file) if file.suffix in _READERS else None
     except Reject as reject:
         return reject
 
@@ -91,6 +95,9 @@ def _check_rows(folder: Path, release: Release, items: list[Item]) -> Iterator[s
                     yield f"{path}: {item.id} belongs to {item.category}, {item.split}"
                 if row["duration"] != round(item.draft.timeline.duration, 3):
                     yield f"{path}: the duration of {item.id} is not that of its timeline"
+    items += (pending := tables.read_pending(folder, release))
+    if dict(Counter(item.category for item in pending)) != release.pending:
+        yield f"{PENDING}: it has {len(pending)} items, and {INDEX} says {release.pending}"
     repeated = (name for name, count in Counter(item.id for item in items).items() if count > 1)
     yield from (f"two items have the id {name}" for name in repeated)
 
@@ -104,6 +111,8 @@ def _check_bundles(
     for name, bundle in bundles.items():
         category = bundle[0].category
         shown = [(clip, i.media[suffix]) for i in bundle for suffix, clip in i.draft.clips.items()]
+        # An imported question may come without its recording.
+        shown = [(clip, path) for clip, path in shown if clip.sound]
         try:
             if unlisted := [path for _, path in shown if path not in release.files]:
                 raise Reject("missing_media", f"{unlisted[0]} is not listed in {INDEX}")
@@ -112,6 +121,13 @@ def _check_bundles(
             check_clips({timeline: clips[path] for timeline, path in shown if path in clips})
         except Reject as reject:
             yield f"{category} bundle {name}: {reject.reason}: {reject.detail}"
+
+
+def _check_annexes(folder: Path, release: Release, items: Sequence[Item]) -> Iterator[str]:
+    for name in release.methods:
+        if annexes := tables.read_annexes(folder, release, name):
+            lengths = {i.media[""]: i.draft.timeline.duration for i in items if i.category == name}
+            yield from CATEGORIES.get(name).check_annexes(annexes, lengths)
 
 
 def _check_funnel(

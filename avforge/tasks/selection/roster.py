@@ -7,6 +7,7 @@ from itertools import count
 from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias, TypeVar
 
+from avforge.categories.category import Annexes
 from avforge.core.errors import Reject
 from avforge.core.hashing import digest
 from avforge.core.item import Rejection
@@ -27,6 +28,7 @@ class Roster:
     stock: Sequence[Stock]
     proposed: Mapping[str, int]
     rejections: Sequence[Rejection]
+    annexes: Mapping[str, Annexes]
 
     @property
     def name(self) -> str:
@@ -66,8 +68,11 @@ def enrol(order: Order, refinement: Refinement) -> Roster:
             rejection_of(recipe.name, c, "select", why) for c in candidates if c.id in over
         ]
         candidates = [candidate for candidate in candidates if candidate.id not in over]
-    guessable = recipe.guessable(candidates)
-    return Roster(order, candidates, guessable, refinement.stock, refinement.proposed, rejections)
+    curated = list(recipe.curate(candidates))
+    rejections += [rejection_of(recipe.name, c, "select", fault) for c, fault in curated if fault]
+    candidates = [candidate for candidate, fault in curated if not fault]
+    guessable, stock, proposed = recipe.guessable(candidates), refinement.stock, refinement.proposed
+    return Roster(order, candidates, guessable, stock, proposed, rejections, refinement.annexes)
 
 
 def evenly(candidates: Iterable[Entrant]) -> list[Entrant]:

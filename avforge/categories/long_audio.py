@@ -68,6 +68,13 @@ class LongAudio(Category[Letter]):
         "Answer with the letter of one option: A, B, C or D. "
         "An interval [start, end] is in seconds from the start of the recording."
     )
+    macro_over = "task"
+    tabled = "task", "tier"
+    # VoiceGiraffe reads a choice by rule, and a normalizer could pick where the model did not.
+    normalizable = False
+
+    def evidence(self, answer: Letter, row: Row) -> Sequence[Span]:
+        return decode_spans(row.get("evidence") or "[]")
 
     def posed(self, row: Row) -> str:
         return with_options(row["question"], row["options"])

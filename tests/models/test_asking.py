@@ -9,9 +9,11 @@ from dataclasses import replace
 
 import pytest
 
-from avforge.core.effects import Ask
+from avforge.core.clock import Span
+from avforge.core.effects import Ask, Soundtrack
 from avforge.core.endpoint import ModelEntry
 from avforge.core.errors import BuildError, InputError
+from avforge.core.footage import MediaRef
 from avforge.models.client import connect
 from avforge.models.dispatch import dispatch
 from avforge.prompts import Prompts
@@ -59,7 +61,8 @@ def test_only_what_can_change_a_reply_is_paid_for_again(onsets):
 
 
 def test_a_clips_calls_go_to_one_replica_and_no_more_than_its_slots(tmp_path):
-    files = {seconds: Card(seconds, "red").sound(tmp_path) for seconds in range(1, 9)}
+    card = MediaRef("card", "")
+    files = {Soundtrack(card, (Span(0, n),)): Card(n, "red").sound(tmp_path) for n in range(1, 9)}
     ask = Ask("", "omni", "count", "How many?", Beeps)
     asks = [replace(ask, key=f"{n} {shown}", shown=shown) for n in range(3) for shown in files]
     slots, kept = [threading.BoundedSemaphore(2) for _ in range(2)], []

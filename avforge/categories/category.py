@@ -99,6 +99,11 @@ class Category(ABC, Generic[A]):
         ]
         return np.array(rows, dtype=float).reshape(-1, len(self.metrics))
 
+    def agree(self, one: A, other: A) -> bool:
+        """Whether two people's answers are the same, but for how they drag a span."""
+        grades = zip(self.metrics, self.grade(one, other), strict=True)
+        return all(grade >= 0.5 for metric, grade in grades if metric not in self.errors)
+
     def strata(self, answer: A, row: Row) -> dict[str, Stratum]:
         """The item's place in each breakdown. The bins of duration are AVTrace's."""
         duration = binned(row["duration"], (10, 20, 30, 45), "s")

@@ -54,6 +54,13 @@ def build(
     show_outcome(built.counts, built.rejected, built.skipped)
     for name, count in built.pending.items():
         print(f"{count:,} {name} items wait for approval in pending.parquet.")
+    for name, count in built.lapsed.items():
+        print(
+            f"{count:,} {name} items have changed since they were rejected or corrected, so "
+            "those verdicts have lapsed. `review --lapsed` shows them."
+        )
+    for name, count in built.unapplied.items():
+        print(f"The verdicts on {count:,} {name} items wait for a build of {name}.")
     show_costs(built.spent)
     state = "Published" if built.new else "Nothing has changed since"
     print(f"\nRendered {built.rendered:,} clips. {state} {built.release}")

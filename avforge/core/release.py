@@ -1,6 +1,6 @@
 """`release.json`: what a release holds, and what made it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +29,8 @@ class Method:
     seed: int
     settings: dict[str, Any]
     render: Profile
+    prompts: dict[str, str] = field(default_factory=dict)
+    """The text of its templates, by name."""
 
 
 class Release(Stored):

@@ -21,19 +21,22 @@ class Stored(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        content = path.read_bytes()
+        return cls.parse(path.read_bytes(), str(path))
+
+    @classmethod
+    def parse(cls, content: bytes, where: str) -> Self:
         try:
             version = _Header.model_validate_json(content).format_version
             if version > cls.newest_format:
                 raise InputError(
-                    f"{path} has format version {version}, and this avforge reads up to "
+                    f"{where} has format version {version}, and this avforge reads up to "
                     f"{cls.newest_format}. Upgrade avforge."
                 )
             return cls.model_validate_json(content)
         except ValidationError as error:
             fault = error.errors()[0]
             field = "".join(f"{step}: " for step in fault["loc"])
-            raise InputError(f"{path} is damaged: {field}{fault['msg']}") from None
+            raise InputError(f"{where} is damaged: {field}{fault['msg']}") from None
 
     def write(self, path: Path) -> None:
         write_durably(path, self.model_dump_json(indent=1).encode() + b"\n")

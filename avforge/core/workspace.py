@@ -39,6 +39,21 @@ class Workspace:
     def media_ledger(self) -> Path:
         return self.root / "state" / "media.json"
 
+    @property
+    def verdicts(self) -> Path:
+        return self.root / "state" / "verdicts"
+
+    @property
+    def blind_answers(self) -> Path:
+        return self.root / "state" / "blind-answers"
+
+    @property
+    def test_viewings(self) -> Path:
+        return self.root / "state" / "test-viewings"
+
+    def human_predictions(self, version: str, reviewer: str) -> Path:
+        return self.root / "human" / version / f"{reviewer}.jsonl"
+
     def reply(self, key: str) -> Path:
         return self.root / "state" / "replies" / key[:2] / f"{key}.json"
 

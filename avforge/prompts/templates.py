@@ -44,6 +44,10 @@ class Prompts:
         """Each line of the file is a wording."""
         return self._filled(name, rng.choice(_lines(self._text(name))), values)
 
+    def texts(self, category: str) -> dict[str, str]:
+        every = sorted({**_built_in(), **self.overrides}.items())
+        return {name: text for name, text in every if name.startswith(f"{category}/")}
+
     def _text(self, name: str) -> str:
         if text := self.overrides.get(name) or _built_in().get(name):
             return text

@@ -25,7 +25,7 @@ from avforge.tasks.intake import (
 )
 from avforge.tasks.project import Order, Project
 from avforge.tasks.refining import Refinement, Refinery, rounds
-from avforge.tasks.release.approval import admit
+from avforge.tasks.release.approval import admit, outstanding
 from avforge.tasks.release.carrying import carried_parts
 from avforge.tasks.release.publishing import Contents, MediaCopy, Part, count_splits, publish
 from avforge.tasks.release.tables import annex_rows
@@ -37,6 +37,7 @@ from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Roster, enrol
 from avforge.tasks.selection.selecting import Selector, clips_of
 from avforge.tasks.sources import convert_all, refuse_empty
+from avforge.tasks.verdicts import Verdicts
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,10 @@ class Built:
     """What this build paid to models, by stage."""
     pending: Mapping[str, int]
     """By category, the items that wait for approval."""
+    lapsed: Mapping[str, int]
+    """By category, the items that were rejected or corrected, and have changed since."""
+    unapplied: Mapping[str, int]
+    """By category that was carried over, the items that its next build will drop or change."""
 
 
 @rarely_collecting()
@@ -64,6 +69,7 @@ def build(
     if only:
         only = project.chosen(only)
         orders = {only: replace(orders[only], required=True)}
+    verdicts = Verdicts.of(project.workspace)
     intake = scheduler.stage("sources", partial(_sources, project, scheduler, accept_lost))
     places = Places(project.workspace.split_ledger, intake.groups)
     parts = list(carried_parts(only, project, intake, places)) if only else []
@@ -81,10 +87,11 @@ def build(
     if not only:
         _refuse_barren(rosters, project)
     made, rendered = scheduler.stage(
-        "select and render", partial(_make, rosters, project, intake, places, scheduler)
+        "select and render", partial(_make, rosters, project, intake, places, verdicts, scheduler)
     )
-    by_name = {part.name: part for part in (*parts, *made)}
-    parts = [admit(by_name[name], project) for name in project.orders if name in by_name]
+    unapplied = {part.name: count for part in parts if (count := outstanding(part, verdicts))}
+    by_name = {part.name: part for part in (*parts, *(admit(p, project, verdicts) for p in made))}
+    parts = [by_name[name] for name in project.orders if name in by_name]
     release, new = scheduler.stage(
         "publish", partial(_publish, parts, project, intake, places, scheduler)
     )
@@ -99,6 +106,8 @@ def build(
         {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if not p.held}},
         spent,
         {part.name: len(part.pending) for part in parts if part.pending},
+        {part.name: count for part in parts if (count := verdicts.count_lapsed(part.held))},
+        unapplied,
     )
 
 
@@ -168,10 +177,12 @@ def _make(
     project: Project,
     intake: Intake,
     places: Places,
+    verdicts: Verdicts,
     scheduler: Scheduler,
 ) -> tuple[list[Part], int]:
     """A bundle that fails to render gives its place to the next in line."""
-    selector = Selector(project, intake, [each for each in rosters if each.candidates], places)
+    entered = [each for each in rosters if each.candidates]
+    selector = Selector(project, intake, entered, places, verdicts)
     clips: Clips = {}
     checked: set[tuple[Timeline, ...]] = set()
     rendered = 0
@@ -225,7 +236,7 @@ def _part(roster: Roster, filling: Filling, clips: Clips, project: Project) -> P
         items.append(replace(item, media=paths))
     settings = roster.order.recipe.settings.model_dump(mode="json")
     funnel = list(category_funnel(roster.name, roster.proposed, filling.rejections))
-    method = Method(manifest.seed, settings, manifest.render)
+    method = Method(manifest.seed, settings, manifest.render, project.prompts.texts(roster.name))
     annexes = annex_rows(roster.annexes, items)
     return Part(roster.name, method, items, filling.rejections, funnel, media, annexes)
 

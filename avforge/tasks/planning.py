@@ -26,6 +26,7 @@ from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Roster, enrol
 from avforge.tasks.selection.selecting import Selector, Shortfall
 from avforge.tasks.sources import convert_all
+from avforge.tasks.verdicts import Verdicts
 
 # What the default profile took on 124 sync clips of real web videos.
 _BITS_PER_PIXEL = 0.067
@@ -120,10 +121,11 @@ def _select(
     """A shortfall stops a build. Here it is noted, and the other categories are still met."""
     shortfalls: dict[str, str] = {}
     entered = [roster for roster in rosters if roster.candidates]
+    verdicts = Verdicts.of(project.workspace)
     while True:
         places = Places(project.workspace.split_ledger, intake.groups)
         try:
-            selector = Selector(project, intake, entered, places, shortfalls, sample)
+            selector = Selector(project, intake, entered, places, verdicts, shortfalls, sample)
             return selector.select(), shortfalls
         except Shortfall as shortfall:
             shortfalls[shortfall.category] = str(shortfall)

@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from avforge.categories import category_named
-from avforge.core.item import Item
 from avforge.tasks.project import Project
 from avforge.tasks.release.publishing import Part
+from avforge.tasks.verdicts import Verdicts
 
 
-def admit(part: Part, project: Project) -> Part:
-    """Every part passes here, made or carried over. What is not admitted is pending."""
-    guarded = part.name in {category_named(typed).name for typed in project.manifest.approval}
-    waiting = {item.bundle_id for item in part.held if guarded and not _approved(item, project)}
+def admit(part: Part, project: Project, verdicts: Verdicts) -> Part:
+    """What is not admitted is pending."""
+    if part.name not in {category_named(typed).name for typed in project.manifest.approval}:
+        return part
+    waiting = {item.bundle_id for item in part.held if not verdicts.approves(item)}
     return replace(
         part,
         items=[item for item in part.held if item.bundle_id not in waiting],
@@ -19,6 +20,7 @@ def admit(part: Part, project: Project) -> Part:
     )
 
 
-def _approved(item: Item, project: Project) -> bool:
-    """A workspace has no record of approvals, so no item has one."""
-    return False
+def outstanding(carried: Part, verdicts: Verdicts) -> int:
+    """How many items a build of this category would drop, correct or admit."""
+    faulty = {item.id for item in carried.held if any(v.finds_fault for v in verdicts.on(item))}
+    return len(faulty | {item.id for item in carried.pending if verdicts.approves(item)})

@@ -25,8 +25,8 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
         if name == only or name not in project.orders:
             continue
         items = tables.read_items(folder, release, name) if name in release.counts else []
-        items += [item for item in pending if item.category == name]
-        paths = {path for item in items for path in item.media.values()}
+        waiting = [item for item in pending if item.category == name]
+        paths = {path for item in (*items, *waiting) for path in item.media.values()}
         yield Part(
             name,
             method,
@@ -35,6 +35,7 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
             [tally for tally in release.funnel if tally.category == name],
             {path: MediaCopy(folder / path, release.files[path]) for path in paths},
             tables.read_annexes(folder, release, name),
+            [_regrouped(item, intake, places) for item in waiting],
         )
 
 

@@ -12,6 +12,7 @@ from avforge.gates import check_bundle
 from avforge.tasks.recipes import AnyRecipe, Pool
 from avforge.tasks.refining import rejection_of
 from avforge.tasks.selection.roster import Entrant
+from avforge.tasks.verdicts import Verdicts
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +21,21 @@ class Composer:
     split: Split
     pool: Pool
     videos: Mapping[str, Video]
+    verdicts: Verdicts
     _done: dict[str, Bundle | Rejection] = field(default_factory=dict)
 
     def __call__(self, candidate: Entrant) -> Bundle | Rejection:
         if candidate.id not in self._done:
-            self._done[candidate.id] = self._compose(candidate)
+            self._done[candidate.id] = self._judged(candidate, self._compose(candidate))
         return self._done[candidate.id]
+
+    def _judged(self, candidate: Entrant, made: Bundle | Rejection) -> Bundle | Rejection:
+        if isinstance(made, Rejection):
+            return made
+        try:
+            return self.verdicts.applied(made, giveaways=self.recipe.settings.refuse_giveaways)
+        except Reject as reject:
+            return rejection_of(self.recipe.name, candidate, "gate", reject)
 
     def _compose(self, candidate: Entrant) -> Bundle | Rejection:
         recipe, source = self.recipe, candidate.video.source

@@ -17,6 +17,7 @@ from avforge.tasks.selection.drawing import draw
 from avforge.tasks.selection.filling import Filling, fill, room_in
 from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Entrant, Roster, evenly
+from avforge.tasks.verdicts import Verdicts
 
 
 class Shortfall(BuildError):
@@ -40,6 +41,7 @@ class Selector:
     intake: Intake
     rosters: Sequence[Roster]
     places: Places
+    verdicts: Verdicts
     excused: Collection[str] = ()
     """Categories whose sizes need not be met."""
     sample: int | None = None
@@ -126,7 +128,8 @@ class Selector:
         lenders = [each.video.footage.ref for each in stock]
         known = self._composers.get((roster.name, split))
         if known is None or known[0] != lenders:
-            composer = Composer(roster.order.recipe, split, Pool(stock), self.intake.videos)
+            recipe, videos = roster.order.recipe, self.intake.videos
+            composer = Composer(recipe, split, Pool(stock), videos, self.verdicts)
             known = self._composers[roster.name, split] = lenders, composer
         return known[1]
 

@@ -28,6 +28,10 @@ class PictureStream:
     height: int
     colour: tuple[int, int, int]
     """Matrix, primaries and transfer, as ITU-T H.273 numbers."""
+    keyframes: tuple[int, ...] = ()
+    """Frames that a seek can reach without decoding others, a few a second at most."""
+    reorder: int | None = None
+    """The most places by which a frame is stored late. None unless packets can be copied."""
 
 
 NO_PICTURE = PictureStream(-1, Fraction(1), 0, 0, 0, (2, 2, 2))

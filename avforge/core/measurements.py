@@ -86,7 +86,7 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class ClipFacts:
-    """What decoding a rendered file found."""
+    """What reading a rendered file found."""
 
     sha256: str
     size: int
@@ -107,3 +107,5 @@ class ClipFacts:
     """Names of all metadata entries."""
     picture_digest: str
     sound_digest: str
+    splice_failure: str | None = None
+    """Why the picture had to be encoded whole, if it had to. Only the renderer knows."""

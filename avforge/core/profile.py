@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from avforge.core.clock import Seconds, frames_ceil
+from avforge.core.clock import Seconds, frames_ceil, seconds_at
 from avforge.core.schema import Section
 
 
@@ -17,6 +17,9 @@ class Profile(Section):
         "ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"
     ] = "veryfast"
     audio_kbps: int = Field(default=128, ge=32, le=512)
+    encoder: Literal["x264", "nvenc"] = "x264"
+    splice: bool = True
+    """False encodes every clip whole."""
 
     def size_for(self, width: int, height: int) -> tuple[int, int]:
         """Never larger than the source, and even, as 4:2:0 chroma needs."""
@@ -42,6 +45,11 @@ class InputProfile(Profile):
     def frames_for(self, duration: Seconds) -> int:
         """Even, since Qwen reads frames in pairs, and four or more, as vLLM's loader needs."""
         return max(4, -(-frames_ceil(duration, self.rate) // 2) * 2)
+
+    def sampled(self, frames: int, rate: Fraction) -> list[int]:
+        """Which of a clip's frames are shown: as ffmpeg's `fps` picks them, with the last held."""
+        step, count = rate / self.rate, self.frames_for(seconds_at(frames, rate))
+        return [min(frames, math.ceil((2 * n + 1) * step / 2)) - 1 for n in range(count)]
 
     def size_for(self, width: int, height: int) -> tuple[int, int]:
         scale = min(1.0, math.sqrt(self.max_pixels / (width * height)))

@@ -1,38 +1,34 @@
 """ffmpeg command lines. No other module imports ffmpeg-python, which is dormant."""
 
 import math
-from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import ffmpeg
 
-from avforge.core.clock import SAMPLE_RATE, Seconds, seconds_at
+from avforge.core.clock import Seconds, seconds_at
 from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Piece, Timeline
+from avforge.renderers.canvas import Canvas
 from avforge.renderers.probe import Library, MediaFile
 
 # x264's pixels depend on its thread count, so the count cannot follow the machine.
 _ENCODER_THREADS = 2
 _SEEK_MARGIN: Seconds = 0.25
 _ANONYMOUS = {"map_metadata": -1, "map_chapters": -1, "fflags": "+bitexact", "flags": "+bitexact"}
-# Lengths are stored in the movie's time scale, and its default of 1,000 would round the sound's.
-_MP4 = {"format": "mp4", "movie_timescale": SAMPLE_RATE, **_ANONYMOUS}
 # Source timestamps are kept as they are, and damage ends the run instead of being concealed.
 _EXACT_DECODING = ["-copyts", "-xerror", "-filter_complex_threads", "1"]
 
 
 def encode_picture(timeline: Timeline, library: Library, profile: Profile, out: Path) -> list[str]:
-    lead = library[timeline.lead].footage.streams.picture
-    width, height = profile.size_for(lead.width, lead.height)
-    matrix, primaries, transfer = lead.colour
+    canvas = Canvas.of(timeline, library, profile)
+    matrix, primaries, transfer = canvas.colour
     pieces = [
         _fill(
             _frames(library[piece.source], piece, timeline.rate, position),
             library[piece.source],
-            width,
-            height,
+            canvas,
         ).filter(
             "setparams",
             range="tv",
@@ -61,15 +57,7 @@ def encode_picture(timeline: Timeline, library: Library, profile: Profile, out: 
             .filter("trim", end_frame=frames)
         )
     output = joined.output(
-        _url(out),
-        format="mp4",
-        vcodec="libx264",
-        preset=profile.preset,
-        crf=profile.crf,
-        threads=_ENCODER_THREADS,
-        r=str(rate),
-        fps_mode="cfr",
-        **_ANONYMOUS,
+        _url(out), format="mp4", r=str(rate), fps_mode="cfr", **_encoder(profile), **_ANONYMOUS
     )
     return [*_EXACT_DECODING, *output.get_args()]
 
@@ -95,28 +83,9 @@ def decode_sound(file: MediaFile, index: int, rate: int, channels: int, out: Pat
     return ["-copyts", "-max_error_rate", "0.01", *output.get_args()]
 
 
-def encode_sounds(pcm_by_track: Mapping[Path, Path], profile: Profile) -> list[str]:
-    # Noise substitution would swap real sound for a lookalike.
-    options = {"acodec": "aac", "aac_coder": "fast", "aac_pns": 0, **_MP4}
-    return _together(
-        ffmpeg.input(_url(pcm), format="s16le", ar=SAMPLE_RATE, ac=2).output(
-            _url(track), audio_bitrate=f"{profile.audio_kbps}k", **options
-        )
-        for track, pcm in pcm_by_track.items()
-    )
-
-
-def mux(tracks_by_clip: Mapping[Path, tuple[Path, Path]]) -> list[str]:
-    options = {"c": "copy", "movflags": "+faststart", **_MP4}
-    return _together(
-        ffmpeg.output(
-            ffmpeg.input(_url(picture)).video,
-            ffmpeg.input(_url(sound)).audio,
-            _url(clip),
-            **options,
-        )
-        for clip, (picture, sound) in tracks_by_clip.items()
-    )
+def try_nvenc() -> list[str]:
+    frame = ffmpeg.input("color=size=320x240:duration=0.1", format="lavfi")
+    return list(frame.output("-", format="null", **_encoder(Profile(encoder="nvenc"))).get_args())
 
 
 def encode_raw(
@@ -154,22 +123,22 @@ def _frames(file: MediaFile, piece: Piece, rate: Fraction, position: int) -> Any
     )
 
 
-def _fill(frames: Any, file: MediaFile, width: int, height: int) -> Any:
-    """Scale and crop to cover the canvas. Black bars would mark borrowed footage."""
-    picture = file.footage.streams.picture
-    zoom = max(width / picture.width, height / picture.height)
-    covered = max(width, round(picture.width * zoom)), max(height, round(picture.height * zoom))
-    return (
-        frames.filter("scale", *covered, out_range="tv")
-        .filter("format", "yuv420p")
-        .filter("crop", width, height)
-        .filter("setsar", 1)
-    )
+def _fill(frames: Any, file: MediaFile, canvas: Canvas) -> Any:
+    for name, options in canvas.filling(file.footage.streams.picture):
+        frames = frames.filter(name, **options)
+    return frames
 
 
-def _together(outputs: Iterable[Any]) -> list[str]:
-    """Starting ffmpeg takes longer than a short clip's sound or muxing does."""
-    return list(ffmpeg.merge_outputs(*outputs).get_args())
+def _encoder(profile: Profile) -> dict[str, object]:
+    if profile.encoder == "nvenc":
+        # With no bit rate to aim at, `cq` is NVENC's constant quality.
+        return {"vcodec": "h264_nvenc", "preset": "p4", "rc": "vbr", "cq": profile.crf, "b:v": 0}
+    return {
+        "vcodec": "libx264",
+        "preset": profile.preset,
+        "crf": profile.crf,
+        "threads": _ENCODER_THREADS,
+    }
 
 
 def _url(path: Path) -> str:

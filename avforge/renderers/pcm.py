@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from avforge.core.clock import Seconds
 from avforge.core.errors import Reject
+from avforge.core.files import replacing
 from avforge.renderers import commands
 from avforge.renderers.probe import MediaFile
 from avforge.renderers.process import run_ffmpeg
@@ -32,6 +33,16 @@ def decode_pcm(file: MediaFile, *, rate: int, channels: int, out: Path) -> NDArr
             f"the sound of {name} decodes to {samples / rate:.2f} s of {sound.span.end:.2f} s",
         )
     return np.memmap(out, np.int16, "r", shape=(samples, channels))
+
+
+def kept_pcm(file: MediaFile, *, rate: int, channels: int, path: Path) -> NDArray[np.int16]:
+    """As `decode_pcm`, unless some job has already left the samples at `path`."""
+    if file.footage.streams.sound is None:
+        return np.zeros((0, channels), np.int16)
+    if not path.exists():
+        with replacing(path) as partial:
+            decode_pcm(file, rate=rate, channels=channels, out=partial)
+    return np.memmap(path, np.int16, "r").reshape(-1, channels)
 
 
 def excerpt(pcm: NDArray[np.int16], start: int, length: int) -> NDArray[np.int16]:

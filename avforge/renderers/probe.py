@@ -1,8 +1,9 @@
 """Reads every packet of a video, because headers promise more than damaged files hold."""
 
+import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import TypeAlias
@@ -10,23 +11,26 @@ from typing import TypeAlias
 import av
 import numpy as np
 from av.container import InputContainer
+from av.sidedata.sidedata import Type as SideDataType
 from av.stream import Disposition, Stream
+from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
 from avforge.core.clock import Seconds, Span, seconds_at
 from avforge.core.errors import Outage, Reject
 from avforge.core.footage import Footage, MediaRef, PictureStream, SoundStream, Streams
+from avforge.renderers.keyframes import GRID_TOLERANCE, PacketLog
 from avforge.renderers.process import BASE_LIMIT_S
 
-VERSION = 1
+VERSION = 2
 
 _COMMON_RATES = (
     *map(Fraction, (30, 25, 24, 60, 50, 15)),
     *(Fraction(rate, 1001) for rate in (30_000, 24_000, 60_000)),
 )
 _MAX_RATE = 61
-_GRID_TOLERANCE = 0.1  # of a frame; Matroska rounds timestamps to milliseconds
 _TRUNCATION_TOLERANCE: Seconds = 0.5
+_FULL_RANGE = 2
 _INDEXED_FORMATS = ("mov", "matroska")
 
 
@@ -69,7 +73,8 @@ def probe(path: Path) -> Streams:
     with opened(path) as container:
         video = _picture_stream(container)
         audio = container.streams.best("audio")
-        scans = _scan(container, [video, *([audio] if audio else [])])
+        log = PacketLog.of(video)
+        scans = _scan(container, [video, *([audio] if audio else [])], log)
         _refuse_truncated(container, scans)
         times = np.unique(scans[video.index].times)
         rate = _frame_rate(times, video)
@@ -87,7 +92,17 @@ def probe(path: Path) -> Streams:
             sound = SoundStream(audio.index, span)
         frames = round((times[-1] - origin) * rate) + 1
         indexed = container.format.name.startswith(_INDEXED_FORMATS)
-    return Streams(origin, indexed, _describe_picture(path, rate, frames), sound)
+    picture, plain = _describe_picture(path, rate, frames)
+    if indexed:
+        reorder = log.reorder(origin, rate) if plain else None
+        picture = replace(picture, keyframes=log.keyframes(origin, rate), reorder=reorder)
+    return Streams(origin, indexed, picture, sound)
+
+
+def display_matrix(frame: VideoFrame) -> tuple[int, ...]:
+    """How a frame is to be turned and mirrored: x becomes ax + cy, and y becomes bx + dy."""
+    stored = frame.side_data.get(SideDataType.DISPLAYMATRIX)
+    return struct.unpack_from("=ii4xii", bytes(stored)) if stored else (1, 0, 0, 1)
 
 
 def glance(path: Path) -> tuple[Seconds, Fraction]:
@@ -109,14 +124,18 @@ def _start(stream: Stream) -> Seconds:
     return float((stream.start_time or 0) * exact(stream.time_base))
 
 
-def _scan(container: InputContainer, streams: list[Stream]) -> dict[int, _Scan]:
+def _scan(container: InputContainer, streams: list[Stream], log: PacketLog) -> dict[int, _Scan]:
     scans = {stream.index: _Scan() for stream in streams}
     ticks = {stream.index: float(exact(stream.time_base)) for stream in streams}
     for packet in container.demux(tuple(streams)):
         stamp = packet.pts if packet.pts is not None else packet.dts
-        if stamp is None or packet.is_discard:
+        if stamp is None:
             continue
         scan, tick = scans[packet.stream_index], ticks[packet.stream_index]
+        if packet.stream_index == streams[0].index:
+            log.add(packet, stamp * tick)
+        if packet.is_discard:
+            continue
         scan.times.append(stamp * tick)
         scan.end = max(scan.end, (stamp + (packet.duration or 0)) * tick)
         scan.cut_short = packet.is_corrupt
@@ -150,12 +169,13 @@ def _frame_rate(times: np.ndarray, video: VideoStream) -> Fraction:
     declared = [exact(rate) for rate in (video.guessed_rate, video.average_rate)]
     near = [rate for rate in (*_COMMON_RATES, *declared) if abs(rate / typical - 1) < 0.15]
     best = min(near, key=lambda rate: round(misfit(rate), 2), default=None)
-    if best is None or misfit(best) > _GRID_TOLERANCE:
+    if best is None or misfit(best) > GRID_TOLERANCE:
         return Fraction(60 if typical > 36 else 30)
     return best / -(-best // _MAX_RATE)
 
 
-def _describe_picture(path: Path, rate: Fraction, frames: int) -> PictureStream:
+def _describe_picture(path: Path, rate: Fraction, frames: int) -> tuple[PictureStream, bool]:
+    """And whether its frames are already what a clip's must be."""
     with opened(path) as container:
         video = _picture_stream(container)
         frame = next(container.decode(video), None)
@@ -170,6 +190,11 @@ def _describe_picture(path: Path, rate: Fraction, frames: int) -> PictureStream:
             2 if tag in (0, 3) else int(tag)
             for tag in (codec.colorspace, codec.color_primaries, codec.color_trc)
         )
-        return PictureStream(
-            video.index, rate, frames, width, height, (matrix, primaries, transfer)
+        a, b, c, d = display_matrix(frame)
+        plain = (
+            (frame.format.name, frame.width, frame.height) == ("yuv420p", width, height)
+            and frame.color_range != _FULL_RANGE
+            and not (frame.interlaced_frame or b or c or a < 0 or d < 0)
         )
+        colour = matrix, primaries, transfer
+        return PictureStream(video.index, rate, frames, width, height, colour), plain

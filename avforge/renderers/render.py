@@ -1,24 +1,39 @@
 """The one renderer: timelines to H.264 and AAC in MP4."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from avforge.core.clock import SAMPLE_RATE
-from avforge.core.errors import Reject
+from avforge.core.errors import BuildError, InputError, Reject
 from avforge.core.footage import MediaRef
 from avforge.core.hashing import digest
-from avforge.core.profile import Profile
-from avforge.core.timeline import Timeline
+from avforge.core.measurements import ClipFacts
+from avforge.core.profile import InputProfile, Profile
+from avforge.core.timeline import Piece, Timeline
+from avforge.gates import check_clips
 from avforge.renderers import commands
-from avforge.renderers.pcm import decode_pcm, excerpt
+from avforge.renderers.encoding import Runs
+from avforge.renderers.muxing import PictureTrack, SoundTrack, encode_sound, write_clip
+from avforge.renderers.pcm import excerpt, kept_pcm
+from avforge.renderers.pictures import Pictures, picture_key
 from avforge.renderers.probe import Library
 from avforge.renderers.process import run_ffmpeg
+from avforge.renderers.readback import read_back
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same timeline and profile would give other pixels or samples."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    path: Path
+    facts: ClipFacts
 
 
 def render(
@@ -26,68 +41,97 @@ def render(
 ) -> dict[Timeline, Path | Reject]:
     """Render into an empty folder. Damaged media fails only the timelines that reach it.
 
-    Give it all of a source's timelines at once: each source's sound is decoded once, and each
-    distinct track is encoded once and copied into every clip that has it.
+    Give it all of a source's timelines at once, since they share work. A clip's bytes are the
+    same whatever else is rendered with it.
     """
-    tracks = _Tracks(library, profile, folder)
-    clips: dict[Timeline, Path | Reject] = {}
-    parts: dict[Path, tuple[Path, Path]] = {}
+    clips = render_and_read(timelines, library, profile, folder, shared=folder)
+    return {t: clip if isinstance(clip, Reject) else clip.path for t, clip in clips.items()}
+
+
+def render_and_read(
+    timelines: Iterable[Timeline], library: Library, profile: Profile, folder: Path, *, shared: Path
+) -> dict[Timeline, Rendered | Reject]:
+    """As `render`. Encoded runs and borrowed sound are left in `shared`, for other calls."""
+    if profile.encoder == "nvenc":
+        _require_nvenc()
+    by_picture: dict[str, list[Timeline]] = defaultdict(list)
     for timeline in dict.fromkeys(timelines):
-        clip = folder / f"{digest(timeline)}.mp4"
+        by_picture[picture_key(timeline)].append(timeline)
+    pictures = Pictures(library, profile, folder, Runs(library, profile, shared))
+    pictures.prepare(alike[0] for alike in by_picture.values())
+    writer = _Writer(library, profile, folder, shared)
+    clips: dict[Timeline, Rendered | Reject] = {}
+    for alike in by_picture.values():
+        audible = []
+        for timeline in alike:
+            try:
+                writer.sound(timeline)
+                audible.append(timeline)
+            except Reject as reject:
+                clips[timeline] = reject
         try:
-            parts[clip] = tracks.picture(timeline), tracks.sound(timeline)
-            clips[timeline] = clip
+            clips |= _with_one_picture(audible, pictures, writer) if audible else {}
         except Reject as reject:
-            clips[timeline] = reject
-    if parts:
-        about, seconds = _named(clips), sum(timeline.duration for timeline in clips)
-        run_ffmpeg(commands.encode_sounds(tracks.joined, profile), about=about, media_s=seconds)
-        run_ffmpeg(commands.mux(parts), about=about, media_s=seconds)
+            clips |= dict.fromkeys(audible, reject)
     return clips
 
 
-class _Tracks:
-    def __init__(self, library: Library, profile: Profile, folder: Path) -> None:
-        self._library = library
-        self._profile = profile
-        self._folder = folder
-        self._encoded: set[Path] = set()
-        self._decoded: dict[MediaRef, NDArray[np.int16]] = {}
-        self.joined: dict[Path, Path] = {}
-        """The samples of each sound track, which is yet to be encoded."""
+@dataclass(frozen=True, slots=True)
+class _Writer:
+    library: Library
+    profile: Profile
+    folder: Path
+    shared: Path
+    _sounds: dict[tuple[Piece, ...], SoundTrack] = field(default_factory=dict)
 
-    def picture(self, timeline: Timeline) -> Path:
-        track = self._folder / f"{digest(timeline.lead, timeline.rate, timeline.picture)}.picture"
-        if track not in self._encoded:
-            # A file with no index is decoded from its start.
-            skipped = sum(
-                piece.span(timeline.rate).start
-                for piece in timeline.picture
-                if not self._library[piece.source].footage.streams.indexed
+    def write(self, timeline: Timeline, picture: Callable[[Timeline], PictureTrack]) -> Rendered:
+        path = self.folder / f"{digest(timeline)}.mp4"
+        write_clip(path, picture(timeline), self.sound(timeline), self.profile)
+        return Rendered(path, read_back(path, deep=False))
+
+    def sound(self, timeline: Timeline) -> SoundTrack:
+        if timeline.sound not in self._sounds:
+            pieces = (
+                excerpt(self._pcm(piece.source, timeline.lead), piece.start, piece.length)
+                for piece in timeline.sound
             )
-            arguments = commands.encode_picture(timeline, self._library, self._profile, track)
-            run_ffmpeg(arguments, about=_named([timeline]), media_s=timeline.duration + skipped)
-            self._encoded.add(track)
-        return track
+            self._sounds[timeline.sound] = encode_sound(pieces, self.profile)
+        return self._sounds[timeline.sound]
 
-    def sound(self, timeline: Timeline) -> Path:
-        track = self._folder / f"{digest(timeline.sound)}.sound"
-        if track not in self.joined:
-            # Joining encoded pieces would add each one's priming as real delay.
-            samples = track.with_suffix(".pcm")
-            with samples.open("wb") as file:
-                for piece in timeline.sound:
-                    file.write(excerpt(self._pcm(piece.source), piece.start, piece.length).data)
-            self.joined[track] = samples
-        return track
-
-    def _pcm(self, source: MediaRef) -> NDArray[np.int16]:
-        if source not in self._decoded:
-            out = self._folder / f"{digest(source)}.pcm"
-            file = self._library[source]
-            self._decoded[source] = decode_pcm(file, rate=SAMPLE_RATE, channels=2, out=out)
-        return self._decoded[source]
+    def _pcm(self, source: MediaRef, lead: MediaRef) -> NDArray[np.int16]:
+        # Keeping every source's samples to the end of a build would take 0.7 GB an hour.
+        folder = self.folder if source == lead else self.shared
+        path = folder / f"{digest(source)}.pcm"
+        return kept_pcm(self.library[source], rate=SAMPLE_RATE, channels=2, path=path)
 
 
-def _named(timelines: Iterable[Timeline]) -> str:
-    return ", ".join(sorted({source.id for timeline in timelines for source in timeline.sources}))
+def _with_one_picture(
+    timelines: Sequence[Timeline], pictures: Pictures, writer: _Writer
+) -> dict[Timeline, Rendered]:
+    """They take the same path, so that the track is the same in all of them."""
+    failure = None
+    try:
+        if pictures.plan(timelines[0]):
+            clips = {each: writer.write(each, pictures.spliced) for each in timelines}
+            if not isinstance(writer.profile, InputProfile):
+                check_clips({timeline: clip.facts for timeline, clip in clips.items()})
+            return clips
+    except Reject as reject:
+        failure = reject.detail
+    clips = {each: writer.write(each, pictures.whole) for each in timelines}
+    return {
+        timeline: replace(clip, facts=replace(clip.facts, splice_failure=failure))
+        for timeline, clip in clips.items()
+    }
+
+
+@cache
+def _require_nvenc() -> None:
+    """ffmpeg lists the encoder wherever it was built in, so only a trial tells."""
+    try:
+        run_ffmpeg(commands.try_nvenc(), about="a trial frame", media_s=0)
+    except (BuildError, Reject) as error:
+        raise InputError(
+            "`encoder: nvenc` needs an NVIDIA GPU with a video encoder (the A100 and H100 have "
+            f"none), its driver, and an ffmpeg built with it. Set `encoder: x264`. {error}"
+        ) from error

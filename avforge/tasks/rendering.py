@@ -20,7 +20,6 @@ from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
 from avforge.renderers import flac, render
 from avforge.renderers.probe import Library
-from avforge.renderers.readback import read_back
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Project
 from avforge.tasks.scheduling import Scheduler
@@ -161,20 +160,20 @@ def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
     cache = workspace.cache
     clips: Clips = {}
     with TemporaryDirectory(dir=workspace.scratch) as folder:
-        files = render.render(job.timelines, job.library, profile, Path(folder))
+        files = render.render_and_read(
+            job.timelines, job.library, profile, Path(folder), shared=workspace.scratch / "shared"
+        )
         # If the job dies half-way, no bundle may be left with both old and new clips.
         for timeline in files:
             cache.path("clips", _key(timeline, profile)).unlink(missing_ok=True)
         for timeline, file in files.items():
-            try:
-                if isinstance(file, Reject):
-                    raise file
-                clips[timeline] = read_back(file)
+            if isinstance(file, Reject):
+                clips[timeline] = file.with_traceback(None)
+            else:
+                clips[timeline] = file.facts
                 path = clip_path(cache, timeline, profile)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                file.replace(path)
-            except Reject as reject:
-                clips[timeline] = reject.with_traceback(None)
+                file.path.replace(path)
             cache.put("clips", _key(timeline, profile), ClipFacts, clips[timeline])
     return clips
 

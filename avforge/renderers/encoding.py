@@ -1,0 +1,118 @@
+"""Encodes runs of frames, and keeps them for every clip of a build that has them."""
+
+import heapq
+import pickle
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import av
+from av.codec.context import Flags
+from av.video.codeccontext import VideoCodecContext
+from av.video.frame import PictureType, VideoFrame
+
+from avforge.core.errors import Reject
+from avforge.core.files import replacing
+from avforge.core.footage import MediaRef
+from avforge.core.hashing import digest
+from avforge.core.profile import InputProfile, Profile
+from avforge.renderers import h264
+from avforge.renderers.canvas import Canvas
+from avforge.renderers.cutting import Encoded, Run
+from avforge.renderers.probe import Library, opened
+from avforge.renderers.reading import Projector, Reel
+
+# With no B-frames, a run can be cut after any packet. `stitchable` gives all runs the same sets.
+_X264 = f"bframes=0:scenecut=0:stitchable=1:cpu-independent=1:sps-id={h264.OWN_SET_ID}"
+
+
+@dataclass(slots=True)
+class Coded:
+    sets: tuple[h264.Unit, ...]
+    samples: list[tuple[bool, bytes]] = field(default_factory=list)
+    """Whether each is a keyframe, and its data."""
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    library: Library
+    profile: Profile
+    folder: Path
+    """Many jobs may share it: whoever encodes a run gets the same packets."""
+
+    def prepare(self, stretches: Iterable[Encoded]) -> None:
+        """Encode what is missing, with one pass over each source."""
+        passes: dict[tuple[MediaRef, Canvas], dict[Run, int]] = defaultdict(dict)
+        for stretch in stretches:
+            lengths = passes[stretch.run.source, stretch.run.canvas]
+            lengths[stretch.run] = max(stretch.length, lengths.get(stretch.run, 0))
+        for lengths in passes.values():
+            # What damage leaves undone is tried alone by `coded`, and fails only its own clips.
+            with suppress(Reject):
+                self._encode({run: n for run, n in lengths.items() if not self._kept(run, n)})
+
+    def coded(self, stretch: Encoded) -> Coded:
+        # A loop, since another job may put a shorter part of the same run in its place.
+        while not (coded := self._kept(stretch.run, stretch.length)):
+            self._encode({stretch.run: stretch.length})
+        return coded
+
+    def _kept(self, run: Run, length: int) -> Coded | None:
+        try:
+            coded: Coded = pickle.loads(self._path(run).read_bytes())
+        except FileNotFoundError:
+            return None
+        return Coded(coded.sets, coded.samples[:length]) if len(coded.samples) >= length else None
+
+    def _path(self, run: Run) -> Path:
+        return self.folder / f"{digest(run.source, run.canvas, [*run.frames], self.profile)}.run"
+
+    def _encode(self, lengths: Mapping[Run, int]) -> None:
+        if not (runs := list(lengths)):
+            return
+        canvas, file = runs[0].canvas, self.library[runs[0].source]
+        waiting = sorted((run.frames[0], index, 0) for index, run in enumerate(runs))
+        encoders: dict[Run, _Encoder] = {}
+        with opened(file.path) as container:
+            wanted = {number for run in runs for number in run.frames}
+            projector = Projector(Reel(container, file, canvas.rate), canvas, wanted)
+            while waiting:
+                number, index, place = heapq.heappop(waiting)
+                if (run := runs[index]) not in encoders:
+                    encoders[run] = _Encoder(canvas, self.profile)
+                if frame := projector.frame(number):
+                    encoders[run].put(frame, place)
+                # x264 looks ahead. What it has put out by now is the same however far it is fed.
+                if len(encoders[run].coded.samples) < lengths[run]:
+                    if frame and place + 1 < len(run.frames):
+                        heapq.heappush(waiting, (run.frames[place + 1], index, place + 1))
+                        continue
+                    encoders[run].put(None, place)
+                if len((coded := encoders.pop(run).coded).samples) < lengths[run]:
+                    raise Reject("undecodable", f"{run.source.id} ends before its clip does")
+                with replacing(self._path(run)) as partial:
+                    partial.write_bytes(pickle.dumps(coded))
+
+
+class _Encoder:
+    def __init__(self, canvas: Canvas, profile: Profile) -> None:
+        rate = profile.rate if isinstance(profile, InputProfile) else canvas.rate
+        self._codec: VideoCodecContext = av.CodecContext.create("libx264", "w")
+        codec, self._tick = self._codec, 1 / rate
+        codec.width, codec.height, codec.pix_fmt = canvas.width, canvas.height, "yuv420p"
+        codec.framerate, codec.time_base = rate, self._tick
+        codec.thread_count = 1
+        codec.flags |= Flags.global_header
+        codec.options = {"preset": profile.preset, "crf": str(profile.crf), "x264-params": _X264}
+        codec.open()
+        self.coded = Coded(tuple(h264.units_after_start_codes(codec.extradata or b"")))
+
+    def put(self, frame: VideoFrame | None, place: int) -> None:
+        """None ends the run."""
+        if frame:
+            frame.pts, frame.time_base, frame.pict_type = place, self._tick, PictureType.NONE
+        for packet in self._codec.encode(frame):
+            data = h264.sample_of(h264.units_after_start_codes(bytes(packet)), self.coded.sets)
+            self.coded.samples.append((packet.is_keyframe, data))

@@ -1,0 +1,130 @@
+"""A timeline's picture track: spliced from copied and shared packets, or encoded whole."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+
+from avforge.core.errors import Reject
+from avforge.core.hashing import digest
+from avforge.core.profile import InputProfile, Profile
+from avforge.core.timeline import Piece, Timeline
+from avforge.renderers import commands, cutting, h264
+from avforge.renderers.canvas import Canvas
+from avforge.renderers.cutting import Encoded, Run, Stretch
+from avforge.renderers.encoding import Runs
+from avforge.renderers.muxing import PictureTrack, Sample
+from avforge.renderers.probe import Library, exact, opened
+from avforge.renderers.process import run_ffmpeg
+from avforge.renderers.reading import Reel
+
+
+def picture_key(timeline: Timeline) -> str:
+    return digest(timeline.lead, timeline.rate, timeline.picture)
+
+
+@dataclass(frozen=True, slots=True)
+class Pictures:
+    library: Library
+    profile: Profile
+    folder: Path
+    runs: Runs
+    _plans: dict[str, Sequence[Stretch]] = field(default_factory=dict)
+
+    def prepare(self, timelines: Iterable[Timeline]) -> None:
+        """Encode all that the spliced tracks need, with one pass over each source."""
+        stretches: list[Stretch] = []
+        for timeline in timelines:
+            with suppress(Reject):
+                stretches += self.plan(timeline)
+        self.runs.prepare(each for each in stretches if isinstance(each, Encoded))
+
+    def plan(self, timeline: Timeline) -> Sequence[Stretch]:
+        """Empty for a track that is to be encoded whole."""
+        if (key := picture_key(timeline)) not in self._plans:
+            self._plans[key] = list(self._stretches(timeline)) if self.profile.splice else []
+        return self._plans[key]
+
+    def spliced(self, timeline: Timeline) -> PictureTrack:
+        plan, lead = self.plan(timeline), self.library[timeline.lead]
+        sets: list[h264.Unit] = []
+        reorder = 0
+        if any(isinstance(each, Piece) for each in plan):
+            with opened(lead.path) as container:
+                sets += Reel(container, lead, timeline.rate).sets
+            reorder = lead.footage.streams.picture.reorder or 0
+        if encoded := [each for each in plan if isinstance(each, Encoded)]:
+            sets += self.runs.coded(encoded[0]).sets
+        samples = self._splice(timeline, sets)
+        return PictureTrack(self._canvas(timeline), self._rate(timeline), sets, reorder, samples)
+
+    def whole(self, timeline: Timeline) -> PictureTrack:
+        if not (track := self.folder / f"{picture_key(timeline)}.picture").exists():
+            # A file with no index is decoded from its start.
+            skipped = sum(
+                piece.span(timeline.rate).start
+                for piece in timeline.picture
+                if not self.library[piece.source].footage.streams.indexed
+            )
+            arguments = commands.encode_picture(timeline, self.library, self.profile, track)
+            about = ", ".join(sorted(source.id for source in timeline.sources))
+            run_ffmpeg(arguments, about=about, media_s=timeline.duration + skipped)
+        rate = self._rate(timeline)
+        with opened(track) as container:
+            if not container.streams.video:
+                raise Reject("undecodable", f"no frame of {timeline.lead.id} could be decoded")
+            video = container.streams.video[0]
+            sets = h264.sets_of(video.codec_context.extradata or b"")
+            reorder = video.codec_context.reorder_depth
+        samples = _samples_in(track, rate, sets)
+        return PictureTrack(self._canvas(timeline), rate, sets, reorder, samples)
+
+    def _stretches(self, timeline: Timeline) -> Iterator[Stretch]:
+        canvas, lead, profile = self._canvas(timeline), self.library[timeline.lead], self.profile
+        picture = lead.footage.streams.picture
+        if isinstance(profile, InputProfile):
+            if len(timeline.picture) == 1 and profile.encoder == "x264":
+                [piece] = timeline.picture
+                frames = tuple(piece.start + n for n in profile.sampled(piece.length, canvas.rate))
+                yield Encoded(Run(piece.source, canvas, frames), len(frames))
+        elif cutting.can_copy(timeline, canvas, picture):
+            with opened(lead.path) as container:
+                ends = Reel(container, lead, timeline.rate).copied_end
+                for piece in timeline.picture:
+                    yield from cutting.around_keyframes(piece, canvas, picture.keyframes, ends)
+        elif profile.encoder == "x264":
+            yield from chain.from_iterable(cutting.in_tiles(p, canvas) for p in timeline.picture)
+
+    def _splice(self, timeline: Timeline, sets: Sequence[h264.Unit]) -> Iterator[Sample]:
+        lead, start, reel = self.library[timeline.lead], 0, None
+        with ExitStack() as stack:
+            for stretch in self.plan(timeline):
+                if isinstance(stretch, Encoded):
+                    coded = self.runs.coded(stretch)
+                    if not set(coded.sets) <= set(sets):
+                        raise Reject("wrong_format", "two runs have different parameter sets")
+                    samples: Iterable[Sample] = ((n, *each) for n, each in enumerate(coded.samples))
+                else:
+                    reel = reel or Reel(stack.enter_context(opened(lead.path)), lead, timeline.rate)
+                    samples = reel.samples(stretch.start, stretch.length)
+                for place, key, data in samples:
+                    yield start + place, key, data
+                start += stretch.length
+
+    def _canvas(self, timeline: Timeline) -> Canvas:
+        return Canvas.of(timeline, self.library, self.profile)
+
+    def _rate(self, timeline: Timeline) -> Fraction:
+        return self.profile.rate if isinstance(self.profile, InputProfile) else timeline.rate
+
+
+def _samples_in(track: Path, rate: Fraction, sets: tuple[h264.Unit, ...]) -> Iterator[Sample]:
+    with opened(track) as container:
+        video = container.streams.video[0]
+        frames_per_tick = float(exact(video.time_base) * rate)
+        for packet in container.demux(video):
+            if packet.pts is not None:
+                data = h264.sample_of(h264.units_of(bytes(packet)), sets)
+                yield round(packet.pts * frames_per_tick), packet.is_keyframe, data

@@ -135,23 +135,12 @@ class Projector:
     def _start(self, number: int) -> None:
         reel, from_start = self._reel, self._shown is None and not self._keyframe_before(number)
         for packets in [reel.packets()] if from_start else reel.packets_before(number):
-            self._decoded = self._decode(packets)
+            self._decoded = _decoded(reel, packets, self._wanted)
             # From the start, a late first frame is held from zero. After a seek nothing is made up.
             if (first := next(self._decoded, None)) and (from_start or first[0] <= number):
                 self._shown, self._next, self._filled = first, next(self._decoded, None), None
                 return
         raise Reject("undecodable", f"frames of {reel.footage.ref.id} cannot be reached")
-
-    def _decode(self, packets: Iterator[Packet[VideoStream]]) -> Iterator[tuple[int, VideoFrame]]:
-        reel, decoder = self._reel, self._reel.stream.codec_context
-        for packet in packets:
-            if self._wanted is not None and packet.size:
-                needed = reel.number_at(packet.pts) in self._wanted
-                decoder.skip_frame = "DEFAULT" if needed else "NONREF"
-            for frame in decoder.decode(packet):
-                if frame.is_corrupt:
-                    raise Reject("undecodable", f"{reel.footage.ref.id} has damaged data")
-                yield reel.number_at(frame.pts), frame
 
     def _fill(self, frame: VideoFrame) -> VideoFrame:
         # Told less than this, `scale` would convert the colours to a default.
@@ -179,6 +168,19 @@ class Projector:
             ).configure()
         graph.vpush(frame)
         return graph.vpull()
+
+
+def _decoded(
+    reel: Reel, packets: Iterator[Packet[VideoStream]], wanted: Container[int] | None
+) -> Iterator[tuple[int, VideoFrame]]:
+    decoder = reel.stream.codec_context
+    for packet in packets:
+        if wanted is not None and packet.size:
+            decoder.skip_frame = "DEFAULT" if reel.number_at(packet.pts) in wanted else "NONREF"
+        for frame in decoder.decode(packet):
+            if frame.is_corrupt:
+                raise Reject("undecodable", f"{reel.footage.ref.id} has damaged data")
+            yield reel.number_at(frame.pts), frame
 
 
 def _upright(frame: VideoFrame) -> Iterator[Filter]:

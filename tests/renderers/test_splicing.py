@@ -1,0 +1,250 @@
+import gc
+import random
+import subprocess
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from avforge.core.errors import InputError, Reject
+from avforge.core.profile import InputProfile, Profile
+from avforge.core.timeline import Piece, Timeline
+from avforge.gates import check_clips
+from avforge.renderers import h264, reading
+from avforge.renderers.readback import read_back
+from avforge.renderers.render import render
+from tests.renderers.cases import (
+    CLOSED,
+    NTSC,
+    after_seeks,
+    in_order,
+    library_of,
+    media_file,
+    random_case,
+    rendered,
+)
+from tests.selftiming import RATE, Film, ffmpeg, frames_of, heard_at, sound_of
+
+FILM = Film(1, 6, Fraction(30))
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A keyframe every 40 frames, with B-frames between."""
+    path = tmp_path_factory.mktemp("source") / "a.mp4"
+    return media_file(FILM.write(path, *CLOSED[0].split(), "-sc_threshold", 0))
+
+
+def cut(file, *ranges):
+    return Timeline.of(file.footage, [Piece(file.footage.ref, a, b - a) for a, b in ranges])
+
+
+def packets_of(path):
+    with av.open(path, options={"ignore_editlist": "1"}) as container:
+        return [(each.is_keyframe, bytes(each)) for each in container.demux(video=0) if each.size]
+
+
+def copied(clip):
+    return [h264.set_id_of(data) != h264.OWN_SET_ID for _, data in packets_of(clip.path)]
+
+
+def assert_holds(clip, timeline, films):
+    assert clip.facts.splice_failure is None
+    check_clips({timeline: (facts := read_back(clip.path))})
+    assert (facts.frames, facts.first_sample) == (clip.facts.frames, clip.facts.first_sample)
+    assert clip.facts.samples == timeline.samples
+    assert [(each.number, each.frame) for each in frames_of(clip.path, hidden=True)] == [
+        (films[piece.source].number, frame)
+        for piece in timeline.picture
+        for frame in range(piece.start, piece.end)
+    ]
+    sound = sound_of(clip.path)
+    for source, taken, placed in timeline.placements("sound"):
+        if taken.length > 0.2:
+            heard = heard_at(sound, placed.start + 0.05, films[source])
+            assert heard == pytest.approx(taken.start + 0.05, abs=1.5 / RATE)
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_random_timelines_of_random_encodings_are_exact(tmp_path, seed):
+    case = random_case(seed, tmp_path)
+    clips = rendered(case.timelines, case.library, tmp_path / "clips")
+    for timeline, clip in clips.items():
+        assert_holds(clip, timeline, case.films)
+        frames = in_order(clip.path)
+        numbers = random.Random(seed).sample(range(len(frames)), min(8, len(frames)))
+        assert list(after_seeks(clip.path, numbers)) == [frames[number] for number in numbers]
+    assert any(any(copied(clip)) for clip in clips.values()) == case.copyable
+
+
+def test_a_clip_can_end_on_any_frame_and_holds_no_packet_past_it(source, tmp_path):
+    timelines = [cut(source, (37, end)) for end in range(38, 54)]
+    clips = rendered(timelines, library_of(source), tmp_path / "clips")
+    for timeline, clip in clips.items():
+        assert_holds(clip, timeline, {source.footage.ref: FILM})
+        assert len(packets_of(clip.path)) == timeline.frames
+    # Frames 41 to 45 lean on frame 46, and frames 47 to 51 on frame 52.
+    assert [sum(copied(clip)) for clip in clips.values()] == [0] * 3 + [1] * 6 + [7] * 6 + [13]
+
+
+def test_copied_frames_are_the_sources_own_with_no_other_unit(source, tmp_path):
+    [clip] = rendered([cut(source, (0, 80))], library_of(source), tmp_path / "clips").values()
+    assert in_order(clip.path) == in_order(source.path)[:80]
+    assert b"x264" in source.path.read_bytes()
+    assert not any(name in clip.path.read_bytes() for name in (b"x264", b"Lav"))
+
+
+@pytest.mark.parametrize("max_height", [96, 72])
+def test_a_clips_bytes_do_not_depend_on_what_is_rendered_with_it(source, tmp_path, max_height):
+    timelines = [cut(source, each) for each in [(5, 9), (5, 100), (5, 27), (20, 170), (150, 180)]]
+
+    def checksums(name, batch):
+        clips = rendered(batch, library_of(source), tmp_path / name, max_height=max_height)
+        return [clips[timeline].facts.sha256 for timeline in batch]
+
+    alone = [checksums(str(number), [each])[0] for number, each in enumerate(timelines)]
+    assert checksums("together", timelines) == alone
+    assert checksums("backwards", timelines[::-1]) == alone[::-1]
+
+
+@pytest.mark.parametrize("profile", [Profile(max_height=72), InputProfile()])
+def test_overlapping_clips_decode_their_source_once(source, tmp_path, monkeypatch, profile):
+    decoded, decode = [], reading._decoded
+
+    def counting(*arguments):
+        for number, frame in decode(*arguments):
+            decoded.append(number)
+            yield number, frame
+
+    monkeypatch.setattr(reading, "_decoded", counting)
+    timelines = [cut(source, (start, start + 100)) for start in (70, 3, 50, 21)]
+    render(timelines, library_of(source), profile, tmp_path)
+    assert decoded == sorted(set(decoded)) != []
+
+
+def test_nothing_tells_a_scene_from_the_filler_around_it(source, tmp_path):
+    lender = media_file(Film(2, 3).write(tmp_path / "b.mp4"))
+    filler, scene = Piece(lender.footage.ref, 7, 50), Piece(source.footage.ref, 0, 180)
+    timeline = Timeline.of(source.footage, [filler, scene, filler])
+    [clip] = rendered([timeline], library_of(source, lender), tmp_path / "clips").values()
+    assert not any(copied(clip))
+    keys = [place - 50 for place, (key, _) in enumerate(packets_of(clip.path)) if key]
+    inside = [key for key in keys if 0 < key < 180]
+    assert len(set(np.diff(inside))) > 1
+    assert not set(inside) >= {40, 80}, "the source's keyframes would tell its clock"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-x264-params open-gop=1:bframes=3:b-adapt=0:scenecut=0",
+        "-vf select='not(eq(n,30))' -fps_mode vfr",
+        "-pix_fmt yuvj420p",
+        "-pix_fmt yuv422p",
+        "-flags +ildct",
+        "-vf setsar=2",
+        "-qp 0",
+        "-r 120",
+        f"-x264-params sps-id={h264.OWN_SET_ID}",
+    ],
+)
+def test_what_cannot_be_copied_safely_is_transcoded(tmp_path, options):
+    file = media_file(Film(1, 2, Fraction(30)).write(tmp_path / "a.mp4", *options.split()))
+    assert file.footage.streams.picture.reorder is None
+    [clip] = rendered([cut(file, (0, 50))], library_of(file), tmp_path / "clips").values()
+    assert (clip.facts.splice_failure, any(copied(clip))) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "matrix"),
+    [
+        ("-colorspace bt709", None),
+        ("-pix_fmt yuvj444p", None),
+        ("-r 59.94 -pix_fmt yuv420p10le -colorspace bt2020nc", None),
+        ("-vf select='mod(n,7)' -fps_mode vfr", None),
+        *(("", each) for each in [(0, 1, -1, 0), (0, -1, 1, 0), (-1, 0, 0, -1), (-1, 0, 0, 1)]),
+        ("", (0, 1, 1, 0)),
+    ],
+)
+def test_a_spliced_clip_shows_what_one_encoded_whole_does(source, tmp_path, options, matrix):
+    bars = "testsrc2=size=192x108:rate=25:duration=1.5"
+    ffmpeg("-f", "lavfi", "-i", bars, *options.split(), path := tmp_path / "b.mp4")
+    if matrix:
+        data = bytearray(path.read_bytes())
+        a, b, c, d = (65536 * each for each in matrix)
+        at = data.index(b"tkhd") + 44
+        data[at : at + 20] = b"".join(n.to_bytes(4, signed=True) for n in (a, b, 0, c, d))
+        path.write_bytes(data)
+    lender = media_file(path)
+    timeline = Timeline.of(source.footage, [Piece(lender.footage.ref, 11, 30)])
+
+    def frames(splice):
+        folder, library = tmp_path / str(splice), library_of(source, lender)
+        [clip] = rendered([timeline], library, folder, splice=splice, crf=1).values()
+        assert clip.facts.splice_failure is None
+        return np.array([np.frombuffer(each, np.uint8) for each in in_order(clip.path)], float)
+
+    assert np.abs(frames(True) - frames(False)).mean(axis=1).max() < 1
+
+
+@pytest.mark.parametrize(("fps", "frames"), [(2, 100), (2, 7), (0.7, 131), (30, 21)])
+def test_model_inputs_show_the_same_frames_on_both_paths(tmp_path, fps, frames):
+    file = media_file(Film(1, 5, NTSC).write(tmp_path / "a.mp4"))
+    timeline, shown = cut(file, (9, 9 + frames)), []
+    for splice in (True, False):
+        (folder := tmp_path / str(splice)).mkdir()
+        profile = InputProfile(fps=fps, splice=splice)
+        shown.append(frames_of(render([timeline], library_of(file), profile, folder)[timeline]))
+    assert shown[0] == shown[1]
+
+
+def test_damage_fails_only_the_clips_that_reach_it(source, tmp_path):
+    data = bytearray(source.path.read_bytes())
+    at = data.index(packets_of(source.path)[100][1])
+    data[at + 6 : at + 16] = bytes(10)
+    (path := tmp_path / "a.mp4").write_bytes(data)
+    file = media_file(path)
+    timelines = [cut(file, (3, 60)), cut(file, (70, 130)), cut(file, (135, 170))]
+    for max_height in (96, 72):
+        clips = rendered(
+            timelines, library_of(file), tmp_path / str(max_height), max_height=max_height
+        )
+        before, reaching, after = (clips[timeline] for timeline in timelines)
+        assert reaching.reason == "undecodable"
+        assert (before.facts.splice_failure, after.facts.splice_failure) == (None, None)
+
+
+def test_the_quick_check_sees_hidden_frames_and_a_broken_seam(source, tmp_path):
+    timeline = cut(source, (30, 100))
+    [clip] = rendered([timeline], library_of(source), tmp_path / "clips").values()
+    ffmpeg("-ss", 1, "-i", source.path, "-c", "copy", trimmed := tmp_path / "trimmed.mp4")
+    with pytest.raises(Reject, match="hidden_frames"):
+        check_clips({cut(source, (30, 180)): read_back(trimmed, deep=False)})
+
+    data = bytearray(clip.path.read_bytes())
+    at = data.index(packets_of(clip.path)[10][1])
+    data[at + 12 : at + 40] = random.Random(0).randbytes(28)
+    clip.path.write_bytes(data)
+    with pytest.raises(Reject, match="undecodable"):
+        read_back(clip.path, deep=False)
+
+
+def test_rendering_leaves_no_decoder_to_the_cycle_collector(source, tmp_path):
+    """A build collects rarely, and a decoder holds tens of megabytes."""
+    gc.collect()
+    gc.disable()
+    try:
+        rendered([cut(source, (5, 100))], library_of(source), tmp_path / "clips")
+        heavy = av.VideoFrame | av.VideoCodecContext | av.filter.Graph | reading.Projector
+        assert not [each for each in gc.get_objects() if issubclass(type(each), heavy)]
+    finally:
+        gc.enable()
+
+
+def test_nvenc_is_refused_where_it_is_absent(source, tmp_path):
+    trial = "-f", "lavfi", "-i", "color=d=0.1", "-c:v", "h264_nvenc", "-f", "null", "-"
+    if subprocess.run(["ffmpeg", "-nostdin", *trial], capture_output=True).returncode == 0:
+        pytest.skip("this machine has NVENC")
+    with pytest.raises(InputError, match="`encoder: nvenc` needs an NVIDIA GPU"):
+        rendered([cut(source, (0, 9))], library_of(source), tmp_path / "clips", encoder="nvenc")

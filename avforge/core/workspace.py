@@ -71,10 +71,12 @@ class Workspace:
     def staging(self) -> Path:
         return self.releases / ".staging"
 
+    def versions(self) -> list[Path]:
+        return [path for path in self.releases.glob("v*") if re.fullmatch(r"v\d{4,}", path.name)]
+
     def newest_release(self) -> Path | None:
         """By number, not by `latest`: a build may have died before it moved the link."""
-        versions = [p for p in self.releases.glob("v*") if re.fullmatch(r"v\d{4,}", p.name)]
-        return max(versions, key=lambda path: int(path.name[1:]), default=None)
+        return max(self.versions(), key=lambda path: int(path.name[1:]), default=None)
 
     def next_release(self) -> Path:
         newest = self.newest_release()

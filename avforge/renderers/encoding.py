@@ -3,7 +3,7 @@
 import heapq
 import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,25 +51,28 @@ class Runs:
         for lengths in passes.values():
             # What damage leaves undone is tried alone by `coded`, and fails only its own clips.
             with suppress(Reject):
-                self._encode({run: n for run, n in lengths.items() if not self._kept(run, n)})
+                missing = {run: n for run, n in lengths.items() if not self._kept(run, n)}
+                for run, coded in self._encode(missing):
+                    with replacing(self._path(run)) as partial:
+                        partial.write_bytes(pickle.dumps(coded))
 
     def coded(self, stretch: Encoded) -> Coded:
-        # A loop, since another job may put a shorter part of the same run in its place.
-        while not (coded := self._kept(stretch.run, stretch.length)):
-            self._encode({stretch.run: stretch.length})
-        return coded
+        # Another job may have put a shorter part of the same run in its place.
+        if not (coded := self._kept(stretch.run, stretch.length)):
+            [(_, coded)] = self._encode({stretch.run: stretch.length})
+        return Coded(coded.sets, coded.samples[: stretch.length])
 
     def _kept(self, run: Run, length: int) -> Coded | None:
         try:
             coded: Coded = pickle.loads(self._path(run).read_bytes())
-        except FileNotFoundError:
+        except (FileNotFoundError, EOFError, pickle.UnpicklingError):
             return None
-        return Coded(coded.sets, coded.samples[:length]) if len(coded.samples) >= length else None
+        return coded if len(coded.samples) >= length else None
 
     def _path(self, run: Run) -> Path:
         return self.folder / f"{digest(run.source, run.canvas, [*run.frames], self.profile)}.run"
 
-    def _encode(self, lengths: Mapping[Run, int]) -> None:
+    def _encode(self, lengths: Mapping[Run, int]) -> Iterator[tuple[Run, Coded]]:
         if not (runs := list(lengths)):
             return
         canvas, file = runs[0].canvas, self.library[runs[0].source]
@@ -92,8 +95,7 @@ class Runs:
                     encoders[run].put(None, place)
                 if len((coded := encoders.pop(run).coded).samples) < lengths[run]:
                     raise Reject("undecodable", f"{run.source.id} ends before its clip does")
-                with replacing(self._path(run)) as partial:
-                    partial.write_bytes(pickle.dumps(coded))
+                yield run, coded
 
 
 class _Encoder:

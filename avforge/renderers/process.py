@@ -19,7 +19,8 @@ _OUTAGE = re.compile(
     "|Resource temporarily unavailable|Too many open files|Transport endpoint"
 )
 _BAD_MEDIA = re.compile(
-    "Invalid data found|corrupt|error while decoding|Decod(e|ing) error|Error submitting packet",
+    "Invalid data found|corrupt|error while decoding|Decod(e|ing) error|Error submitting packet"
+    "|decode_slice_header error|no frame!|Invalid NAL unit",
     re.IGNORECASE,
 )
 _EXIT_ON_SIGNAL = 255

@@ -185,10 +185,12 @@ def test_a_spliced_clip_shows_what_one_encoded_whole_does(source, tmp_path, opti
         assert clip.facts.splice_failure is None
         return np.array([np.frombuffer(each, np.uint8) for each in in_order(clip.path)], float)
 
+    a,b=frames(True),frames(False)
+    print("DBG",a.shape,np.abs(a-b)[:,:160*96].mean(),np.abs(a-b)[:,160*96:].mean(),(a-b).mean())
     assert np.abs(frames(True) - frames(False)).mean(axis=1).max() < 1
 
 
-@pytest.mark.parametrize(("fps", "frames"), [(2, 100), (2, 7), (0.7, 131), (30, 21)])
+@pytest.mark.parametrize(("fps", "frames"), [(2, 100), (2, 7), (0.7, 131), (29, 21)])
 def test_model_inputs_show_the_same_frames_on_both_paths(tmp_path, fps, frames):
     file = media_file(Film(1, 5, NTSC).write(tmp_path / "a.mp4"))
     timeline, shown = cut(file, (9, 9 + frames)), []

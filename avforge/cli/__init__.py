@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from avforge import __version__
-from avforge.cli import building, evaluation, formats, inputs, models, recordings, releases
+from avforge.cli import building, cache, evaluation, formats, inputs, models, recordings, releases
 from avforge.core.errors import AvforgeError, InputError, explaining_io
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ for command in (
     evaluation.score,
     evaluation.report,
     building.ui,
+    cache.gc,
 ):
     app.command()(command)
 app.command("import")(formats.import_)

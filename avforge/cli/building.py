@@ -61,6 +61,8 @@ def build(
         )
     for name, count in built.unapplied.items():
         print(f"The verdicts on {count:,} {name} items wait for a build of {name}.")
+    if built.encoded_whole:
+        print(f"{built.encoded_whole:,} clips could not be spliced, and were encoded whole.")
     show_costs(built.spent)
     state = "Published" if built.new else "Nothing has changed since"
     print(f"\nRendered {built.rendered:,} clips. {state} {built.release}")

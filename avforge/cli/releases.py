@@ -1,5 +1,7 @@
 """Commands that read a release."""
 
+from typing import Annotated
+
 import typer
 
 from avforge.cli.arguments import AsJson, ReleaseFolder
@@ -8,16 +10,21 @@ from avforge.cli.output import progress_bars, show_json
 _PROBLEMS_SHOWN = 20
 
 
-def verify(release: ReleaseFolder, as_json: AsJson = False) -> None:
+def verify(
+    release: ReleaseFolder,
+    deep: Annotated[bool, typer.Option("--deep", help="Decode every frame and sample.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check a release's files, items, clips and splits again."""
     from avforge.tasks.release import verifying
 
     with progress_bars() as watch:
-        result = verifying.verify(release, progress=watch)
+        result = verifying.verify(release, deep=deep, progress=watch)
     if as_json:
         show_json(result)
     elif result.ok:
-        print(f"{result.release} passes: {result.items:,} items, {result.clips:,} clips decoded")
+        read = "decoded" if deep else "checked"
+        print(f"{result.release} passes: {result.items:,} items, {result.clips:,} clips {read}")
     else:
         print(*result.problems[:_PROBLEMS_SHOWN], sep="\n")
         more = " (--json lists them all)" if result.problems[_PROBLEMS_SHOWN:] else ""

@@ -29,7 +29,7 @@ from avforge.tasks.release.approval import admit, outstanding
 from avforge.tasks.release.carrying import carried_parts
 from avforge.tasks.release.publishing import Contents, MediaCopy, Part, count_splits, publish
 from avforge.tasks.release.tables import annex_rows
-from avforge.tasks.rendering import Clips, clip_path, render_clips, render_inputs
+from avforge.tasks.rendering import Clips, clip_path, render_clips, render_inputs, report_fallbacks
 from avforge.tasks.replies import refuse_mostly_invalid
 from avforge.tasks.scheduling import Scheduler
 from avforge.tasks.selection.filling import Filling
@@ -47,6 +47,8 @@ class Built:
     """False if the newest release held all this already."""
     counts: Mapping[str, Mapping[Split, int]]
     rendered: int
+    encoded_whole: int
+    """Clips whose spliced picture failed its check, in this build or in the one that made them."""
     rejected: Mapping[str, Mapping[str, int]]
     """Counts by reason, under the category's name or under `sources`."""
     skipped: Mapping[str, str]
@@ -86,7 +88,7 @@ def build(
     rosters = [_roster(refinery) for refinery in refineries]
     if not only:
         _refuse_barren(rosters, project)
-    made, rendered = scheduler.stage(
+    made, rendered, encoded_whole = scheduler.stage(
         "select and render", partial(_make, rosters, project, intake, places, verdicts, scheduler)
     )
     unapplied = {part.name: count for part in parts if (count := outstanding(part, verdicts))}
@@ -102,6 +104,7 @@ def build(
         new,
         {part.name: count_splits(part.items) for part in parts if part.items},
         rendered,
+        encoded_whole,
         {name: by_reason(each) for name, each in rejections.items() if each},
         {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if not p.held}},
         spent,
@@ -179,7 +182,7 @@ def _make(
     places: Places,
     verdicts: Verdicts,
     scheduler: Scheduler,
-) -> tuple[list[Part], int]:
+) -> tuple[list[Part], int, int]:
     """A bundle that fails to render gives its place to the next in line."""
     entered = [each for each in rosters if each.candidates]
     selector = Selector(project, intake, entered, places, verdicts)
@@ -207,7 +210,7 @@ def _make(
             report(scheduler, part.name, part.funnel, part.rejections)
         if roster.order.required and not part.items:
             raise BuildError(f"{part.name} has no items: {why_empty(part.rejections)}")
-    return parts, rendered
+    return parts, rendered, report_fallbacks(scheduler, clips)
 
 
 def _fault(bundle: tuple[Timeline, ...], clips: Clips) -> Reject | None:

@@ -84,6 +84,18 @@ def render_clips(
     return clips, sum(map(len, rendered))
 
 
+def report_fallbacks(scheduler: Scheduler, clips: Clips) -> int:
+    """How many clips had to be encoded whole."""
+    rows = [
+        {"video": timeline.lead.id, "why": facts.splice_failure}
+        for timeline, facts in clips.items()
+        if isinstance(facts, ClipFacts) and facts.splice_failure
+    ]
+    if rows:
+        scheduler.report("encoded whole", rows)
+    return len(rows)
+
+
 def render_inputs(
     project: Project,
     intake: Intake,

@@ -31,7 +31,7 @@ def sound_release(tmp_path_factory):
 
 @pytest.fixture
 def release(sound_release, tmp_path):
-    return shutil.copytree(sound_release, tmp_path / "v0001")
+    return shutil.copytree(sound_release, tmp_path / "v0001", copy_function=shutil.copyfile)
 
 
 def edit_index(release, change):
@@ -108,7 +108,7 @@ CLEAN = "-map_metadata", -1, "-fflags", "+bitexact", "-movie_timescale", 48000
         (("-itsscale:v", 1.25), ("-c", "copy"), "wrong_clock: frame rate"),
         ((), ("-c", "copy", "-output_ts_offset", 1), "wrong_clock: frames off the grid"),
         ((), ("-c", "copy", "-bsf:a", "setts=ts=TS+24000"), "wrong_clock: first sample"),
-        ((), ("-c", "copy", "-bsf:v", "filter_units=remove_types=6"), "tracks_differ"),
+        ((), ("-c", "copy", "-bsf:v", "h264_metadata=aud=insert"), "tracks_differ"),
     ],
 )
 def test_a_spoiled_clip(release, tmp_path, before, after, problem):

@@ -9,6 +9,7 @@ import pytest
 
 from avforge.core.errors import BuildError, Outage, explaining_io
 from avforge.renderers import process
+from avforge.tasks.release import publishing
 from avforge.tasks.release.verifying import verify
 from tests.benches import items_of
 from tests.selftiming import Film
@@ -64,10 +65,10 @@ def test_a_full_disk_stops_the_build_and_leaves_the_last_release(bench, tmp_path
         swap = 'for a; do shift; case $a in *.picture) a=/dev/full;; esac; set -- "$@" "$a"; done'
         fake_ffmpeg(tmp_path, patch, f'{swap}\nexec {real} "$@"')
         with pytest.raises(BuildError, match="the disk is full"):
-            bench.build(render={"crf": 30})
+            bench.build(render={"splice": False})
 
     with monkeypatch.context() as patch:
-        patch.setattr(shutil, "copyfile", lambda _, to: Path("/dev/full").write_bytes(b"clip"))
+        patch.setattr(publishing, "share", lambda *_: Path("/dev/full").write_bytes(b"clip"))
         with pytest.raises(BuildError, match="the disk is full"), explaining_io():
             bench.build()
 

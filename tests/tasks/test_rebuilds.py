@@ -115,6 +115,7 @@ def test_lost_media_stops_the_build_until_it_is_accepted(bench, damage):
 
 def test_damaged_cache_entries_are_made_again(bench):
     for path in [*bench.work.glob("cache/probe/*/*"), next(bench.work.glob("cache/clips/*/*.mp4"))]:
+        path.chmod(0o644)
         path.write_bytes(path.read_bytes()[:20])
     built = bench.build()
     assert (built.new, built.rendered in (1, 4)) == (False, True)

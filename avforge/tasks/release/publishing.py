@@ -1,6 +1,5 @@
 """Writes a release beside the others, where it appears whole or not at all."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from avforge import __version__
 from avforge.categories import CATEGORIES
 from avforge.categories.category import Annexes
 from avforge.core.errors import BuildError
-from avforge.core.files import sync
+from avforge.core.files import share, sync
 from avforge.core.grouping import Provenance
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.item import SPLITS, Item, Rejection, Split, Tally
@@ -89,7 +88,7 @@ def publish(contents: Contents, project: Project, scheduler: Scheduler) -> tuple
     staging, folder = workspace.staging, workspace.next_release()
     media = sorted({path: copy for part in parts for path, copy in part.media.items()}.items())
     (staging / "media").mkdir(parents=True)
-    scheduler.map("copy media", partial(_copy_shard, staging), media)
+    scheduler.map("link media", partial(_share_shard, staging, newest), media)
     for path, table in files.items():
         write_rows(staging / path, table.columns, table.rows)
     write_card(
@@ -175,19 +174,37 @@ def _speech_model(manifest: Manifest) -> str:
 
 
 def _holds(folder: Path, identity: str) -> bool:
-    """A release that has lost a file is replaced by a new one."""
-    if not (folder / INDEX).exists():
+    """A release that has lost a file, or had one written to, is replaced by a new one."""
+    if not (published := _published(folder)):
         return False
     release = Release.open(folder)
-    return release.identity == identity and all((folder / path).exists() for path in release.files)
+    try:
+        return release.identity == identity and all(
+            (folder / path).stat().st_mtime_ns < published or sha256_of(folder / path) == checksum
+            for path, checksum in release.files.items()
+        )
+    except FileNotFoundError:
+        return False
 
 
-def _copy_shard(staging: Path, media: list[tuple[str, MediaCopy]]) -> list[None]:
+def _published(folder: Path | None) -> int:
+    """When its files last had their checksums compared, by the filesystem's clock."""
+    return (folder / INDEX).stat().st_mtime_ns if folder and (folder / INDEX).exists() else 0
+
+
+def _share_shard(
+    staging: Path, newest: Path | None, media: list[tuple[str, MediaCopy]]
+) -> list[None]:
+    published = _published(newest)
     for path, copy in media:
-        shutil.copyfile(copy.origin, staging / path)
-        if sha256_of(staging / path) != copy.sha256:
+        share(copy.origin, file := staging / path)
+        # Names are checksums, so a file that the last release checked need not be read again.
+        known = newest and (newest / path).exists() and file.samefile(newest / path)
+        if known and file.stat().st_mtime_ns < published:
+            continue
+        if sha256_of(file) != copy.sha256:
             raise BuildError(f"{copy.origin} is damaged. Delete it, and run a full build.")
-        sync(staging / path)
+        sync(file)
     return [None] * len(media)
 
 

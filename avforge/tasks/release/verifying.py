@@ -1,7 +1,7 @@
 """Checks a release again, from nothing but its own folder."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,6 @@ from avforge.tasks.parquet import read_rows
 from avforge.tasks.release import tables
 from avforge.tasks.scheduling import Progress, Threads, unwatched
 
-_READERS: Mapping[str, Callable[[Path], ClipFacts]] = {".mp4": read_back, ".flac": read_flac}
-
 
 @dataclass(frozen=True, slots=True)
 class Verification:
@@ -31,11 +29,12 @@ class Verification:
     problems: Sequence[str]
 
 
-def verify(folder: Path, *, progress: Progress = unwatched) -> Verification:
+def verify(folder: Path, *, deep: bool = False, progress: Progress = unwatched) -> Verification:
+    """Unless `deep`, a video is decoded only around its seams."""
     # `latest` may move while this runs.
     release, folder = Release.open(folder), folder.resolve()
     listed = list(release.files.items())
-    read = Threads(progress).map("verify", partial(_read_shard, folder), listed)
+    read = Threads(progress).map("verify", partial(_read_shard, folder, deep), listed)
     files = dict(zip(release.files, read, strict=True))
     problems = [
         f"{path}: {each.detail}" for path, each in files.items() if isinstance(each, Reject)
@@ -55,11 +54,13 @@ def verify(folder: Path, *, progress: Progress = unwatched) -> Verification:
     return Verification(folder, not problems, len(items), len(clips), problems)
 
 
-def _read_shard(folder: Path, listed: list[tuple[str, str]]) -> list[ClipFacts | Reject | None]:
-    return [_read(folder, path, checksum) for path, checksum in listed]
+def _read_shard(
+    folder: Path, deep: bool, listed: list[tuple[str, str]]
+) -> list[ClipFacts | Reject | None]:
+    return [_read(folder, path, checksum, deep=deep) for path, checksum in listed]
 
 
-def _read(folder: Path, path: str, checksum: str) -> ClipFacts | Reject | None:
+def _read(folder: Path, path: str, checksum: str, *, deep: bool) -> ClipFacts | Reject | None:
     file = folder / path
     if Path(path).is_absolute() or ".." in Path(path).parts:
         return Reject("outside", "the path leaves the release")
@@ -68,7 +69,9 @@ def _read(folder: Path, path: str, checksum: str) -> ClipFacts | Reject | None:
     if sha256_of(file) != checksum:
         return Reject("changed", "the file does not match its checksum")
     try:
-        return _READERS[file.suffix](file) if file.suffix in _READERS else None
+        if file.suffix == ".mp4":
+            return read_back(file, deep=deep)
+        return read_flac(file) if file.suffix == ".flac" else None
     except Reject as reject:
         return reject
 

@@ -50,6 +50,8 @@ class Category(ABC, Generic[A]):
     """Two metrics that a report plots against each other."""
     normalizable: ClassVar[bool] = True
     """Whether the normalizer reads its responses."""
+    croppable: ClassVar[bool] = True
+    """Whether a training set may have a part of the clip."""
 
     def posed(self, row: Row) -> str:
         """The question as it is put to a model, with any options."""
@@ -108,6 +110,14 @@ class Category(ABC, Generic[A]):
         """The item's place in each breakdown. The bins of duration are AVTrace's."""
         duration = binned(row["duration"], (10, 20, 30, 45), "s")
         return {"source": Stratum(row["dataset"]), "duration": duration}
+
+    def kept(self, answer: A, row: Row) -> Sequence[Span]:
+        """What a crop must hold for the answer to stay true."""
+        return self.spans(answer)
+
+    def taught(self, answer: A, row: Row) -> str:
+        """The response that a model is trained to give. `read` makes the answer of it."""
+        return self.encode(answer)
 
     def encode(self, answer: A) -> str:
         return self._adapter.dump_json(answer, warnings="error").decode()

@@ -1,5 +1,6 @@
 """What is done next? The model gets a prefix of the task clip, and names an action."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -32,6 +33,7 @@ class NextStep(Category[NextAction]):
     response_format = 'Answer with JSON of the form {"action": "<a short phrase>"}.'
     metrics = TEXT_METRICS
     primary = "token_f1"
+    croppable = False
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:
@@ -54,6 +56,12 @@ class NextStep(Category[NextAction]):
     def evidence(self, answer: NextAction, row: Row) -> Sequence[Span]:
         """The next step follows from how the prefix ends."""
         return (Span(row["duration"], row["duration"]),)
+
+    def taught(self, answer: NextAction, row: Row) -> str:
+        """AVTrace's whole timeline. The target's times lie past the end of the prefix."""
+        target = {"start": row["target_start"], "end": row["target_end"]}
+        steps = {"observed": json.loads(row["observed"]), "target": target, "action": answer.action}
+        return json.dumps(steps, ensure_ascii=False, separators=(",", ":"))
 
     def read(self, text: str, row: Row) -> NextAction:
         value = first_value(text, Bare.STRING)

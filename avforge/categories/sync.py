@@ -61,6 +61,13 @@ class Sync(Category[YesNo]):
         regions = json.loads(row.get("mismatches") or "[]")
         return [Span(region["start"], region["end"]) for region in regions]
 
+    def kept(self, answer: YesNo, row: Row) -> Sequence[Span]:
+        """A shift of the whole sound shows in any part of the clip."""
+        return [span for span in self.evidence(answer, row) if span.length < row["duration"]]
+
+    def taught(self, answer: YesNo, row: Row) -> str:
+        return answer
+
     def read(self, text: str, row: Row) -> YesNo:
         """The word alone counts, though it is not JSON: that is what the model was asked for."""
         bare = _BARE_WORD.fullmatch(text)

@@ -16,16 +16,22 @@ def export(
     split: Annotated[
         Literal["train", "validation", "test"] | None, typer.Option(help="By default, all.")
     ] = None,
+    window: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="sft: a crop's length. By default, 30.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a release in another format."""
     from avforge.tasks import formats
 
-    exported = formats.export(release, name, out, split)
+    with progress_bars() as watch:
+        exported = formats.export(release, name, out, split, progress=watch, window=window)
     if as_json:
         show_json(exported)
     else:
         print(f"Wrote {exported.items:,} items to {exported.out}")
+        for category, reasons in exported.rejected.items():
+            print(f"Rejected in {category}: {', '.join(f'{n:,} {r}' for r, n in reasons.items())}")
 
 
 def import_(

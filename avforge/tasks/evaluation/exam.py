@@ -65,7 +65,7 @@ class Exam:
             row["id"]: (name, split)
             for name, counts in self.release.counts.items()
             for split in counts
-            for row in _read(self.folder, self.release, items_path(name, split), ["id"])
+            for row in read_columns(self.folder, self.release, items_path(name, split), ["id"])
         }
 
 
@@ -102,7 +102,7 @@ def checked_file(folder: Path, path: str, checksum: str | None) -> Path:
 
 def _paper(folder: Path, release: Release, category: Category[Any], split: Split) -> Paper:
     path = items_path(category.name, split)
-    rows = _read(folder, release, path, [*_NEEDED, *_OPTIONAL, *category.columns])
+    rows = read_columns(folder, release, path, [*_NEEDED, *_OPTIONAL, *category.columns])
     for name in _NEEDED:
         if not rows or any(row.get(name) is None for row in rows):
             raise InputError(f"{folder / path}: not every item has its `{name}`")
@@ -113,6 +113,6 @@ def _paper(folder: Path, release: Release, category: Category[Any], split: Split
         raise InputError(f"{folder / path}: an answer is malformed: {problem}") from None
 
 
-def _read(folder: Path, release: Release, path: str, columns: Sequence[str]) -> list[Row]:
+def read_columns(folder: Path, release: Release, path: str, columns: Sequence[str]) -> list[Row]:
     with checked_file(folder, path, release.files.get(path)).open("rb") as file:
         return list(pq.ParquetFile(file).read(columns=columns, use_threads=False).to_pylist())

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from avforge.core.errors import InputError
 from avforge.tasks.evaluation.exam import Exam
+from avforge.tasks.jsonl import read_lines
 
 Predictions: TypeAlias = Path | str | Iterable[Mapping[str, Any]]
 """A file, or its records."""
@@ -28,7 +29,9 @@ class Prediction:
 def read_predictions(given: Predictions, exam: Exam) -> dict[str, Prediction]:
     """Those of the exam's items, by id. Those of the release's other items are passed over."""
     name = str(given) if isinstance(given, Path | str) else "the predictions"
-    records = _lines(Path(given)) if isinstance(given, Path | str) else enumerate(given, 1)
+    records = (
+        read_lines(Path(given), _record) if isinstance(given, Path | str) else enumerate(given, 1)
+    )
     found: dict[str, Prediction] = {}
     lines: dict[str, int] = {}
     for line, record in records:
@@ -74,27 +77,10 @@ def _text(response: object) -> str | None:
         return _TOO_DEEP
 
 
-def _lines(file: Path) -> Iterator[tuple[int, Any]]:
-    try:
-        with file.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield number, _record(line, f"{file}, line {number}")
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"{file}: {error.strerror}") from None
-
-
-def _record(line: str, at: str) -> Any:
+def _record(line: str) -> Any:
     try:
         return _DECODER.decode(line)
     except RecursionError:
         # The model's fault, not the file's: the item gets an invalid answer.
         found = _ID.search(line)
         return {"id": found and found[1], "response": _TOO_DEEP}
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{at}: not JSON ({error.msg}, column {error.colno}). "
-            "The file must be JSON Lines: one object on each line."
-        ) from None

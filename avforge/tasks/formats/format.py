@@ -1,8 +1,9 @@
 """What a format is, and what it is handed."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from avforge.categories.category import Row
 from avforge.core.errors import InputError
@@ -10,6 +11,7 @@ from avforge.core.item import Split
 from avforge.core.release import Release, items_path
 from avforge.tasks.evaluation.exam import checked_file
 from avforge.tasks.parquet import read_rows
+from avforge.tasks.scheduling import Progress, unwatched
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +21,9 @@ class Shipment:
     folder: Path
     release: Release
     splits: Sequence[Split]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the format's own that were given."""
+    progress: Progress = unwatched
 
     def file(self, path: str) -> Path:
         return checked_file(self.folder, path, self.release.files.get(path))
@@ -36,7 +41,16 @@ class Shipment:
 
 
 @dataclass(frozen=True, slots=True)
+class Exported:
+    out: Path
+    items: int
+    rejected: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """Items that the format cannot hold, by category and reason."""
+
+
+@dataclass(frozen=True, slots=True)
 class Format:
     name: str
-    write: Callable[[Shipment, Path], int]
-    """Fills a folder, which may not exist yet, and returns the number of items."""
+    write: Callable[[Shipment, Path], Exported]
+    """Fills a folder, which may not exist yet."""
+    options: tuple[str, ...] = ()

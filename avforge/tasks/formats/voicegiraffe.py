@@ -16,7 +16,7 @@ from avforge.converters.recordings import language_named
 from avforge.converters.sheets import Record
 from avforge.core.errors import InputError, suggest
 from avforge.core.source import Language
-from avforge.tasks.formats.format import Format, Shipment
+from avforge.tasks.formats.format import Exported, Format, Shipment
 
 # The published rows use the first seven. The codes are those of the benchmark's README.
 _TYPES: dict[str, tuple[Task, str | None]] = {
@@ -94,7 +94,7 @@ def _published(record: Record) -> Published:
     )
 
 
-def _write(shipment: Shipment, out: Path) -> int:
+def _write(shipment: Shipment, out: Path) -> Exported:
     """`<split>.jsonl`, and the recordings in `audio`."""
     splits = shipment.rows(LONG_AUDIO.name)
     names = _audio_names(rows := [row for each in splits.values() for row in each])
@@ -104,7 +104,7 @@ def _write(shipment: Shipment, out: Path) -> int:
     for split, held in splits.items():
         lines = (json.dumps(_line(row, names[row["id"]]), ensure_ascii=False) for row in held)
         (out / f"{split}.jsonl").write_text("".join(f"{each}\n" for each in lines), "utf-8")
-    return len(rows)
+    return Exported(out, len(rows))
 
 
 def _audio_names(rows: Sequence[Row]) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Training sets, and the LoRA recipe of AVTrace's section 4."""

@@ -45,6 +45,13 @@ def with_options(question: str, options: Sequence[str]) -> str:
     return "\n".join([question, *lines])
 
 
+def check_options(question: str, options: Sequence[str], right: str) -> None:
+    if len(set(map(canonical, options))) < len(options):
+        raise Reject("same_options", f"two of {options} are the same")
+    if [option for option in options if contains(question, option)] == [right]:
+        raise Reject("answer_in_question", f"the question holds {right!r}")
+
+
 class LongAudio(Category[Letter]):
     name = "long_audio"
     material = "recording"
@@ -73,9 +80,6 @@ class LongAudio(Category[Letter]):
     # VoiceGiraffe reads a choice by rule, and a normalizer could pick where the model did not.
     normalizable = False
 
-    def evidence(self, answer: Letter, row: Row) -> Sequence[Span]:
-        return decode_spans(row.get("evidence") or "[]")
-
     def posed(self, row: Row) -> str:
         return with_options(row["question"], row["options"])
 
@@ -97,11 +101,13 @@ class LongAudio(Category[Letter]):
 
     def check_giveaways(self, draft: Draft) -> None:
         options = draft.columns["options"]
-        if len(set(map(canonical, options))) < len(options):
-            raise Reject("same_options", f"two of {options} are the same")
-        right = options[LETTERS.index(draft.answer)]
-        if [option for option in options if contains(draft.question, option)] == [right]:
-            raise Reject("answer_in_question", f"the question holds {right!r}")
+        check_options(draft.question, options, options[LETTERS.index(draft.answer)])
+
+    def evidence(self, answer: Letter, row: Row) -> Sequence[Span]:
+        # Only the whole recording can show that something happens nowhere else.
+        if row["task"] == "tracking" and row["duration"]:
+            return [Span(0.0, row["duration"])]
+        return decode_spans(row.get("evidence") or "[]")
 
     def check_annexes(self, annexes: Annexes, durations: Mapping[str, Seconds]) -> Iterator[str]:
         clips: dict[str, dict[int, Span]] = defaultdict(dict)

@@ -9,7 +9,7 @@ from avforge.core.endpoint import Role
 from avforge.core.errors import Reject
 from avforge.core.footage import Footage, MediaRef
 from avforge.core.forms import Form
-from avforge.core.measurements import Attack, Series
+from avforge.core.measurements import Attack, Prosody, Segmentation, Series, Turn
 from avforge.core.profile import InputProfile
 from avforge.core.timeline import Timeline
 
@@ -62,6 +62,7 @@ class Ask:
     form: type[Form] | None
     """None asks for free text."""
     shown: Shown | None = None
+    attempt: int = 1
 
     @property
     def transcribes(self) -> bool:
@@ -82,13 +83,18 @@ class Asking(Protocol):
         /,
         *,
         assume: F | None = None,
+        attempts: int = 1,
         **values: object,
     ) -> F:
         """A model's reply to the template `stage`, filled with the values.
 
         Raises Reject if the reply is invalid or an abstention. Let Deferred pass. `assume` stands
         in for a missing reply in a dry run, so that it can count the calls and items that follow.
+        With more `attempts`, a model is told what was wrong with its reply, and asked again.
         """
+
+    async def transcribe(self, sound: Soundtrack, *, assume: str = "") -> str:
+        """By the `asr` role."""
 
 
 class Effects(Asking, Protocol):
@@ -103,6 +109,14 @@ class Effects(Asking, Protocol):
     async def attacks(self, footage: Footage, span: Span) -> tuple[Attack, ...]: ...
 
     async def speech(self, footage: Footage, span: Span) -> tuple[Span, ...]: ...
+
+    async def segments(self, footage: Footage, clip_s: tuple[Seconds, Seconds]) -> Segmentation:
+        """Of a whole recording, as are the next two."""
+
+    async def prosody(self, footage: Footage) -> Prosody: ...
+
+    async def turns(self, footage: Footage) -> tuple[Turn, ...]:
+        """Who speaks when. Empty unless the manifest names a diarization pipeline."""
 
 
 async def together(steps: Iterable[Awaitable[T]]) -> list[T]:

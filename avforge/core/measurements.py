@@ -10,6 +10,9 @@ from pydantic import ConfigDict, with_config
 
 from avforge.core.clock import Seconds, Span
 
+_LOWEST_HZ = 50.0
+_LEAST_VOICED = 5
+
 
 @with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,32 @@ class Segmentation:
             f"of {min(lengths):.1f} to {max(lengths):.1f} s. "
             f"Cuts in speech: {sum(bool(self.speech_in(cut)) for cut in cuts):,}."
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Prosody:
+    """Pitch in quarters of a semitone over 50 Hz, or zero for none; level in halves of a dB."""
+
+    series: Series = UNMEASURED
+
+    @classmethod
+    def of(cls, step: Seconds, hz: NDArray[np.floating], db: NDArray[np.floating]) -> "Prosody":
+        quarters = 48 * np.log2(np.maximum(hz, _LOWEST_HZ) / _LOWEST_HZ)
+        return cls(Series.of(0.0, step, np.stack([quarters, -2 * db], axis=1)))
+
+    def pitch_hz(self, span: Span) -> float | None:
+        """The median of the voiced frames, if there are enough to tell."""
+        quarters = self.series.during(span).rows[:, 0]
+        if len(voiced := quarters[quarters > 0]) < _LEAST_VOICED:
+            return None
+        return round(_LOWEST_HZ * 2 ** (float(np.median(voiced)) / 48), 1)
+
+    def level_db(self, span: Span, share: float = 0.25) -> float | None:
+        """What that share of the frames exceeds, so that pauses do not count."""
+        if not self.series.values:
+            return None
+        halves = np.sort(self.series.during(span).rows[:, 1])
+        return -int(halves[int(share * len(halves))]) / 2
 
 
 @dataclass(frozen=True, slots=True)

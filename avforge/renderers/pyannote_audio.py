@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -15,6 +16,7 @@ from avforge.core.clock import Span
 from avforge.core.errors import InputError
 from avforge.core.manifest import Pyannote
 from avforge.core.measurements import Turn
+from avforge.renderers.recordings import Decoded
 from avforge.renderers.signals import ANALYSIS_RATE
 
 # Shards are threads, and a pipeline keeps state while it runs.
@@ -45,12 +47,23 @@ def load_network(
     return network, weights.hexdigest()
 
 
-def diarize(wave: NDArray[np.float32], settings: Pyannote) -> tuple[Turn, ...]:
+def pipeline_identity(checkpoint: str) -> object:
+    """Changes with a local pipeline's files. One on the hub is known by its name."""
+    path = Path(checkpoint)
+    if not path.is_absolute():
+        return checkpoint
+    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
+
+
+def diarize(sound: Decoded, settings: Pyannote) -> tuple[Turn, ...]:
     """Speakers are numbered from 1, in the order in which they first speak."""
     with _DIARIZING:
         pipeline = _loaded("Pipeline", settings.diarization, settings.device)
         import torch
 
+        with sound.opened() as file:
+            wave = file.read(dtype="float32")
         # Samples in memory need no torchcodec, which often fails to load.
         found = pipeline({"waveform": torch.from_numpy(wave)[None], "sample_rate": ANALYSIS_RATE})
     numbers: dict[str, int] = {}

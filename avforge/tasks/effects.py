@@ -8,13 +8,14 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from avforge.core.clock import Span
+from avforge.core.clock import Seconds, Span
 from avforge.core.footage import Footage, Video
 from avforge.core.hashing import digest
-from avforge.core.measurements import UNMEASURED, Attack, Series
+from avforge.core.measurements import UNMEASURED, Attack, Prosody, Segmentation, Series, Turn
 from avforge.core.workspace import Workspace
-from avforge.renderers import signals, speech
+from avforge.renderers import prosody, pyannote_audio, segmentation, signals, speech
 from avforge.renderers.pcm import decode_pcm, excerpt
+from avforge.renderers.recordings import Decoded
 from avforge.tasks.intake import media_file
 from avforge.tasks.replies import Replies
 
@@ -29,6 +30,7 @@ class VideoEffects(Replies):
     scratch: Path | None
     """None in a dry run, which takes what is cached and assumes the best of the rest."""
     _pcm: NDArray[np.int16] | None = None
+    _decoded: Decoded | None = None
 
     @property
     def dry(self) -> bool:
@@ -63,7 +65,42 @@ class VideoEffects(Replies):
         version = speech.VERSION, detector.identity
         return self._measured("speech", footage, span, tuple[Span, ...], measure, (), version)
 
+    async def segments(self, footage: Footage, clip_s: tuple[Seconds, Seconds]) -> Segmentation:
+        whole = footage.span
+        assumed = Segmentation(whole.end, (whole,), segmentation.tile(whole.end, clip_s))
+        if not footage.ref.fingerprint:
+            return assumed
+        detector = speech.load_detector(self.manifest.speech_model, self.manifest.pyannote)
+
+        def measure() -> Segmentation:
+            return segmentation.segment(self._recording(), detector, clip_s)
+
+        version = segmentation.VERSION, speech.VERSION, detector.identity, clip_s
+        return self._measured("segments", footage, whole, Segmentation, measure, assumed, version)
+
+    async def prosody(self, footage: Footage) -> Prosody:
+        def measure() -> Prosody:
+            return prosody.measure(self._recording())
+
+        whole, version = footage.span, prosody.VERSION
+        return self._measured("prosody", footage, whole, Prosody, measure, Prosody(), version)
+
+    async def turns(self, footage: Footage) -> tuple[Turn, ...]:
+        if not ((given := self.manifest.pyannote) and given.diarization):
+            return ()
+
+        def measure() -> tuple[Turn, ...]:
+            return pyannote_audio.diarize(self._recording(), given)
+
+        version = pyannote_audio.pipeline_identity(given.diarization)
+        return self._measured(
+            "turns", footage, footage.span, tuple[Turn, ...], measure, (), version
+        )
+
     def close(self) -> None:
+        if self._decoded:
+            self._decoded.path.unlink(missing_ok=True)
+            self._decoded = None
         if self._pcm is not None and self.scratch:
             self._pcm = None
             (self.scratch / "sound.pcm").unlink(missing_ok=True)
@@ -87,6 +124,12 @@ class VideoEffects(Replies):
         if self.scratch is None and cache.get(effect, key, shape) is None:
             return assumed
         return cache.remember(effect, key, shape, measure)
+
+    def _recording(self) -> Decoded:
+        assert self.scratch, "a dry run decodes nothing"
+        if self._decoded is None:
+            self._decoded = Decoded.of(media_file(self.video), self.scratch / "recording.pcm")
+        return self._decoded
 
     def _wave(self, span: Span) -> NDArray[np.float32]:
         assert self.scratch, "a dry run decodes nothing"

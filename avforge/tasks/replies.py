@@ -59,20 +59,32 @@ class Replies:
         /,
         *,
         assume: F | None = None,
+        attempts: int = 1,
         **values: object,
     ) -> F:
-        ask = self._posed(role, stage, self.prompts.render(stage, **values), form, shown)
-        if (reply := self._stored(ask)) is None:
+        prompt = first = self.prompts.render(stage, **values)
+        attempt = 1
+        while True:
+            ask = replace(self._posed(role, stage, prompt, form, shown), attempt=attempt)
+            if (reply := self._stored(ask)) is None:
+                if self.dry and assume:
+                    return assume
+                raise Deferred
+            self.receipts.append(Receipt.of(ask, outcome := outcome_of(reply, form, shown)))
+            if not isinstance(outcome, Reject):
+                return outcome
+            if attempt >= attempts:
+                raise Reject(outcome.reason, f"{stage}: {outcome.detail}")
+            attempt += 1
+            # The same prompt would get the same reply.
+            prompt = self.prompts.render(
+                "retry/again", prompt=first, fault=outcome.reason, attempt=attempt
+            )
+
+    async def transcribe(self, sound: Soundtrack, *, assume: str = "") -> str:
+        if (reply := self._stored(self._posed("asr", "transcription", "", None, sound))) is None:
             if self.dry and assume:
                 return assume
-            raise Deferred
-        self.receipts.append(Receipt.of(ask, outcome := outcome_of(reply, form, shown)))
-        if isinstance(outcome, Reject):
-            raise Reject(outcome.reason, f"{stage}: {outcome.detail}")
-        return outcome
-
-    async def transcribe(self, sound: Soundtrack, role: Role = "asr") -> str:
-        if (reply := self._stored(self._posed(role, "transcription", "", None, sound))) is None:
             raise Deferred
         return reply.text or ""
 
@@ -101,7 +113,7 @@ class Replies:
         if isinstance(ask.shown, Timeline):
             if isinstance(clip := cached_clip(workspace.cache, ask.shown, entry.input), Reject):
                 raise clip
-        elif self.dry:
+        elif self.dry and ask.shown is None:
             # Prompts made from assumed replies are alike, and the real ones will not be.
             ask = replace(ask, key=digest(ask.key, self.trail))
         self.trail.append(f"{ask.role} is yet to give reply {ask.key} to {ask.stage}")
@@ -129,7 +141,9 @@ def refuse_mostly_invalid(receipts: Iterable[Receipt], *, least: int = 4) -> Non
     """Such a stage has a broken prompt or server, and what it lets through is no fair sample."""
     stages: dict[str, list[Receipt]] = defaultdict(list)
     for receipt in {receipt.ask.key: receipt for receipt in receipts}.values():
-        stages[receipt.ask.stage].append(receipt)
+        # Only the hardest inputs are asked about again, so those replies are no sample of a stage.
+        if receipt.ask.attempt == 1:
+            stages[receipt.ask.stage].append(receipt)
     for stage, read in stages.items():
         faults = [receipt.fault for receipt in read if receipt.fault]
         if len(read) >= least and 2 * len(faults) > len(read):

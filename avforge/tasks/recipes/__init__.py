@@ -4,6 +4,7 @@ from avforge.core.registry import Registry
 from avforge.tasks.recipes.chain import ChainRecipe
 from avforge.tasks.recipes.conditioned import ConditionedRecipe
 from avforge.tasks.recipes.cross_modal import CrossModalRecipe
+from avforge.tasks.recipes.long_audio import LongAudioRecipe
 from avforge.tasks.recipes.next_step import NextStepRecipe
 from avforge.tasks.recipes.onset import OnsetRecipe
 from avforge.tasks.recipes.pool import Pool, Stock
@@ -41,5 +42,6 @@ RECIPES: Registry[type[AnyRecipe]] = Registry(
         CrossModalRecipe,
         ChainRecipe,
         ConditionedRecipe,
+        LongAudioRecipe,
     ],
 )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from avforge.core.clock import Seconds, Span
 from avforge.core.effects import Effects
@@ -76,14 +76,14 @@ class Panel:
             wanted if wanted.length <= self.window_s else wanted.within(span.widened(spare / 2))
         )
 
-    async def watch(self, stage: str, view: View, assume: F, /, **values: object) -> F:
+    async def watch(self, stage: str, view: View, assume: F, /, **values: Any) -> F:
         """The reply has the form of `assume`, which a dry run takes in its place."""
         shown, seconds = view.timeline, round(view.timeline.duration, 1)
         return await self.effects.ask(
             "omni", stage, type(assume), shown, assume=assume, duration=seconds, **values
         )
 
-    async def read(self, stage: str, assume: F, /, **values: object) -> F:
+    async def read(self, stage: str, assume: F, /, **values: Any) -> F:
         return await self.effects.ask(self.reader, stage, type(assume), assume=assume, **values)
 
     async def question(self, stage: str, /, **values: object) -> str:

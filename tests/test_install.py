@@ -69,4 +69,10 @@ def test_the_installed_demo_builds_a_release_that_verifies(package, home, tmp_pa
     assert built["counts"].keys() == {"onset", "span", "sync", "next_step", "chain", "conditioned"}
     latest = home / "avforge-demo/work/releases/latest"
     assert len({item["mechanism"] for item in items_of(latest, "sync")}) == 4
+    show = json.loads((home / "avforge-demo/show-segments.json").read_text())
+    assert (show["duration"], show["segments"][-1][1], len(show["speech"]) > 100) == (
+        1800,
+        1800,
+        True,
+    )
     assert "passes" in run(venv / "bin/avforge", "verify", latest, **here)

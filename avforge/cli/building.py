@@ -94,15 +94,17 @@ def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("avforge-demo"),
     as_json: AsJson = False,
 ) -> None:
-    """Draw a few small videos, and build a release from them."""
-    from avforge.demo import lay_out_demo
+    """Draw a few small videos, build a release from them, and segment a long recording."""
+    from avforge.demo import lay_out_demo, segment_show
 
     with progress_bars() as watch:
         manifest = lay_out_demo(folder, watch)
+        segments, show = segment_show(manifest, watch)
     build(manifest, as_json=as_json)
     if not as_json:
         latest = folder / "work" / "releases" / "latest"
         print(f"\nThe questions are in {latest / 'data'}, and their clips in {latest / 'media'}.")
+        print(f"A long recording is segmented in {segments}: {show}")
         print(f"Check the release:  avforge verify {shlex.quote(str(latest))}")
         print("See the run:        avforge ui")
         print(f"Edit and rebuild:   avforge build {shlex.quote(str(manifest))}")

@@ -1,5 +1,6 @@
 """Commands that find, read and download sources."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -85,12 +86,13 @@ def fetch(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Download the missing web-hosted videos."""
+    """Download the missing web-hosted videos and recordings, and search for more recordings."""
     from avforge.tasks import fetch as fetching
     from avforge.tasks.project import load_project
 
     project = load_project(manifest)
     with progress_bars() as watch:
+        searches = [] if only else fetching.search(project, cookies=cookies, progress=watch)
         report = fetching.fetch(
             project.manifest,
             where=str(manifest),
@@ -101,8 +103,10 @@ def fetch(
         )
     failed = [each for each in report.outcomes if each.status == "failed"]
     if as_json:
-        show_json(report)
+        show_json({**asdict(report), "searches": searches})
     else:
+        for done in searches:
+            print(f"Searched for {done.keyword!r}: {done.failure or f'{done.added:,} new'}")
         for each in failed:
             print(f"Failed {each.source_id}: {each.detail}")
         for refusal in report.refusals:
@@ -115,4 +119,5 @@ def fetch(
         print(", ".join(f"{count:,} {status}" for status, count in counts.items()))
         if counts["dead"]:
             print(f"The dead ones are listed in {fetching.dead_list(project.manifest)}")
-    raise typer.Exit(1 if failed or report.refusals else 0)
+    unsearched = any(done.failure for done in searches)
+    raise typer.Exit(1 if failed or report.refusals or unsearched else 0)

@@ -26,18 +26,15 @@ def segment(
 ) -> None:
     """Find the speech in a recording, and cut it into clips of 30 to 40 s."""
     from avforge.core.errors import InputError
-    from avforge.core.files import replacing
     from avforge.core.manifest import Pyannote
     from avforge.renderers.speech import load_detector
-    from avforge.tasks.segmenting import as_document, segment_file
+    from avforge.tasks.segmenting import as_document, segment_file, write_segments
 
     if out and (out.is_dir() or out.resolve() == file.resolve()):
         raise InputError(f"--out: {out} is {'a folder' if out.is_dir() else 'the recording'}")
     detector = load_detector(speech_model, Pyannote(segmentation=pyannote) if pyannote else None)
     with progress_bars() as watch:
         found = segment_file(file, detector, watch)
-    document = json.dumps(as_document(found))
     if out:
-        with replacing(out) as partial:
-            partial.write_text(f"{document}\n", encoding="utf-8")
-    print(document if as_json else f"{file}: {found}")
+        write_segments(found, out)
+    print(json.dumps(as_document(found)) if as_json else f"{file}: {found}")

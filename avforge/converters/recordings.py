@@ -1,7 +1,7 @@
 """The user's own long recordings: any audio or video, of which only the sound is used.
 
 A row of `annotations` is a recording: `file`, and optionally `language`, `domain`, `url` and
-`origin_id`. With no `annotations`, every file in `media` is one.
+`origin_id`. With no `annotations` and no `search`, every file in `media` is one.
 """
 
 import re
@@ -51,7 +51,8 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
         found = [r for r in _listed(entry.media / FOUND, {}, inputs) if r.video_id not in known]
         known |= {row.video_id for row in found}
         yield from found
-    if not entry.annotations:
+    # The file of a row that was deleted from the findings must not come back unlisted.
+    if not (entry.annotations or entry.search):
         yield from (Row(name, name, Tags()) for name in inputs.media.ids if name not in known)
 
 

@@ -21,6 +21,7 @@ from avforge.core.errors import InputError, suggest
 from avforge.core.item import Split
 from avforge.core.profile import Profile
 from avforge.core.schema import Section, parse_section
+from avforge.core.source import Language
 
 
 def _name(name: str) -> str:
@@ -82,6 +83,17 @@ class Caps(Section):
     per_video: Cap = None
 
 
+class Search(Section):
+    """How `fetch` finds recordings."""
+
+    keywords: dict[Name, dict[Language, tuple[Annotated[str, Field(pattern=r"\S")], ...]]]
+    """By domain."""
+    results: PositiveInt = 20
+    """For each keyword."""
+    address: str = Field(default="ytsearch{results}:{query}", pattern=r"\{query\}", exclude=True)
+    """Anything that yt-dlp reads as a list, such as a site's search page or a feed."""
+
+
 class SourceEntry(Section):
     dataset: str
     name: Name | None = None
@@ -92,6 +104,13 @@ class SourceEntry(Section):
     categories: tuple[str, ...] | None = None
     license: str | None = None
     resolution_s: NonNegativeFloat | None = None
+    search: Search | None = None
+
+    @model_validator(mode="after")
+    def _searches_for_recordings(self) -> Self:
+        if self.search and not (self.dataset == "recordings" and self.media):
+            raise ValueError("`search` is for the dataset recordings, with a `media` folder")
+        return self
 
     @property
     def title(self) -> str:

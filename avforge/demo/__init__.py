@@ -6,11 +6,16 @@ from importlib.resources import files
 from pathlib import Path
 
 from avforge.core.files import replacing
+from avforge.core.manifest import load_manifest
+from avforge.core.measurements import Segmentation
 from avforge.demo.filming import film
 from avforge.demo.scripts import Script, scripts
+from avforge.demo.talking import record_show
+from avforge.renderers.speech import load_detector
 from avforge.tasks.scheduling import Progress, Threads, unwatched
+from avforge.tasks.segmenting import segment_file, write_segments
 
-__all__ = ["lay_out_demo"]
+__all__ = ["lay_out_demo", "segment_show"]
 
 
 def lay_out_demo(folder: Path, progress: Progress = unwatched) -> Path:
@@ -31,6 +36,17 @@ def lay_out_demo(folder: Path, progress: Progress = unwatched) -> Path:
         with replacing(manifest) as draft:
             draft.write_bytes((files("avforge") / "data_manifests" / "demo.yaml").read_bytes())
     return manifest
+
+
+def segment_show(manifest: Path, progress: Progress = unwatched) -> tuple[Path, Segmentation]:
+    """Questions about a recording need a model, so the demo goes as far as its clips."""
+    show, settings = manifest.with_name("show.wav"), load_manifest(manifest)
+    if not show.exists():
+        with replacing(show) as draft:
+            record_show(draft)
+    found = segment_file(show, load_detector(settings.speech_model, settings.pyannote), progress)
+    write_segments(found, out := manifest.with_name("show-segments.json"))
+    return out, found
 
 
 def _film_all(folder: Path, batch: list[Script]) -> list[None]:

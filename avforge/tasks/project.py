@@ -58,6 +58,11 @@ class Project:
     def workers(self) -> int:
         return self.manifest.run.workers or usable_cores()
 
+    def settings(self, section: type[S], name: str) -> S:
+        """Of a category, even one that cannot be built."""
+        given = _settings_by_name(self.file, self.manifest)
+        return _resolve(section, name, given, self.manifest, self.file)
+
     def chosen(self, only: str) -> str:
         name = category_named(only, where="--only").name
         if name not in self.orders:

@@ -1,9 +1,11 @@
 """One file's speech and clips, outside any build."""
 
+import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from avforge.core.errors import InputError, Reject
+from avforge.core.files import replacing
 from avforge.core.footage import Footage, MediaRef
 from avforge.core.measurements import Segmentation
 from avforge.renderers.probe import MediaFile
@@ -29,6 +31,11 @@ def segment_file(
             return segment(sound, detector, threads=min(usable_cores(), _MOST_THREADS))
     except Reject as reject:
         raise InputError(f"{path}: {reject.reason}: {reject.detail}") from None
+
+
+def write_segments(found: Segmentation, out: Path) -> None:
+    with replacing(out) as partial:
+        partial.write_text(f"{json.dumps(as_document(found))}\n", encoding="utf-8")
 
 
 def as_document(found: Segmentation) -> dict[str, object]:

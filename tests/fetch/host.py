@@ -11,7 +11,7 @@ RATE = Fraction(30_000, 1001)
 SECONDS = 8
 _HZ = 8000
 _BITS = 8
-_TYPES = {"html": "text/html", "mpd": "application/dash+xml"}
+_TYPES = {"html": "text/html", "rss": "text/xml", "mpd": "application/dash+xml"}
 _NOISE = np.random.default_rng(0).normal(0, 0.1, SECONDS * _HZ).astype("<f4")
 
 
@@ -73,7 +73,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(content)
             return
         self.send_response(206 if ranged else 200)
-        self.send_header("Content-Type", _TYPES.get(name.rpartition(".")[2], "video/mp4"))
+        self.send_header(
+            "Content-Type", _TYPES.get(name.partition("?")[0].rpartition(".")[2], "video/mp4")
+        )
         self.send_header("Content-Length", str(len(content) - start))
         if ranged:
             self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from avforge.converters.media import is_video
+from avforge.converters.media import is_media, is_video
 from avforge.core.clock import Seconds, Span
 from avforge.core.errors import Reject
 from avforge.core.files import replacing, sync
@@ -13,6 +13,7 @@ from avforge.core.footage import Footage, MediaRef
 from avforge.core.profile import Profile
 from avforge.core.timeline import Piece, Timeline
 from avforge.renderers.probe import MediaFile, probe
+from avforge.renderers.recordings import probe_recording
 from avforge.renderers.render import render
 from avforge.tasks.fetch.jobs import Job, Outcome
 
@@ -23,6 +24,13 @@ _LENGTH_TOLERANCE: Seconds = 1.0
 
 def deliver(video: Path, jobs: Sequence[Job]) -> Iterator[Outcome]:
     """All jobs are for this one video. Raises Reject if it is damaged."""
+    for job in jobs:
+        if job.source.material == "recording":
+            probe_recording(video)
+            _place(video, job.target(video.suffix if is_media(video.name, "recording") else ".mka"))
+            yield job.ends("fetched")
+    if not (jobs := [job for job in jobs if job.source.material == "video"]):
+        return
     footage = Footage(MediaRef(jobs[0].source.id, "download"), probe(video))
     timelines: dict[Job, Timeline] = {}
     for job in jobs:

@@ -1,12 +1,16 @@
-"""One whole video through yt-dlp, and what its failures mean."""
+"""One whole video or one list through yt-dlp, and what its failures mean."""
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 from typing import Any
 
+from avforge.core.clock import Seconds
 from avforge.core.errors import BuildError, InputError
 
 _LOG = logging.getLogger(__name__)
@@ -14,6 +18,8 @@ _LOG.addHandler(logging.NullHandler())
 
 _SOCKET_LIMIT_S = 30
 _RETRIES = 2
+_SMALL_HEIGHT = 360  # where a host has no sound apart from its pictures
+_WEB = "http://", "https://"
 _FULL = re.compile("No space left on device|Disk quota exceeded")
 # YouTube words a rate limit as "Video unavailable. This content isn't available".
 _THROTTLED = re.compile(
@@ -26,6 +32,13 @@ _GONE = re.compile(
     r"|Unable to download webpage: HTTP Error (404|410)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    url: str
+    title: str
+    duration: Seconds | None
 
 
 class DownloadFailed(Exception):
@@ -45,10 +58,11 @@ def require_yt_dlp() -> None:
         raise InputError('fetch needs yt-dlp. In a clone of avforge, run: pip install ".[fetch]"')
 
 
-def download(url: str, folder: Path, *, height: int, cookies: Path | None, stop: Event) -> Path:
-    """Continues whatever an earlier call left in the folder."""
-    from yt_dlp import YoutubeDL
-    from yt_dlp.utils import DownloadCancelled, YoutubeDLError
+def download(
+    url: str, folder: Path, *, height: int | None, cookies: Path | None, stop: Event
+) -> Path:
+    """Continues whatever an earlier call left in the folder. With no height, sound is enough."""
+    from yt_dlp.utils import DownloadCancelled
 
     def heed(_: object) -> None:
         if stop.is_set():
@@ -58,35 +72,62 @@ def download(url: str, folder: Path, *, height: int, cookies: Path | None, stop:
         "paths": {"home": str(folder)},
         # With the format in the name, bytes of one are never continued with another.
         "outtmpl": "video.%(format_id)s.%(ext)s",
-        "format": "bv*+ba/b",
-        "format_sort": [f"res:{height}", "vcodec:h264", "acodec:aac"],
+        "format": "bv*+ba/b" if height else "ba/b",
+        "format_sort": [f"res:{height or _SMALL_HEIGHT}", "vcodec:h264", "acodec:aac"],
         "merge_output_format": "mp4/mkv",
         # Otherwise the merge moves each stream's start to zero, and the sound out of step.
         "postprocessor_args": {"merger": ["-copyts"]},
         "noplaylist": True,
-        "extract_flat": "in_playlist",
         "playlist_items": "1:2",
         # A skipped fragment would shift every later time.
         "skip_unavailable_fragments": False,
+        "progress_hooks": [heed],
+    }
+    with _client(options, folder.parent, cookies) as client:
+        found = client.extract_info(url, download=False)
+        if found.get("_type", "video") != "video" or found.get("is_live"):
+            raise DownloadFailed("the URL is a list of videos or a live stream")
+        done = client.process_ie_result(found, download=True)
+    return Path(done["requested_downloads"][0]["filepath"])
+
+
+def listing(address: str, most: int, downloads: Path, cookies: Path | None) -> list[Listed]:
+    """The first entries of a search or a feed, as far as the list itself describes them."""
+    from yt_dlp.utils import unsmuggle_url
+
+    with _client({"playlist_items": f"1:{most}"}, downloads, cookies) as client:
+        found = client.extract_info(address, download=False)
+    if found.get("_type") != "playlist":
+        raise DownloadFailed("the address gives no list")
+    return [
+        Listed(unsmuggle_url(url)[0], entry.get("title") or "", entry.get("duration"))
+        for entry in found["entries"]
+        if (url := entry.get("webpage_url") or entry.get("url") or "").startswith(_WEB)
+        and entry.get("live_status") not in ("is_live", "is_upcoming")
+    ]
+
+
+@contextmanager
+def _client(options: dict[str, Any], downloads: Path, cookies: Path | None) -> Iterator[Any]:
+    from yt_dlp import YoutubeDL
+    from yt_dlp.utils import YoutubeDLError
+
+    usual = {
+        "extract_flat": "in_playlist",
         "retries": _RETRIES,
         "fragment_retries": _RETRIES,
         "socket_timeout": _SOCKET_LIMIT_S,
         "cookiefile": str(cookies) if cookies else None,
-        "cachedir": str(folder.parent / "yt-dlp"),
-        "progress_hooks": [heed],
+        "cachedir": str(downloads / "yt-dlp"),
         "logger": _LOG,
         "noprogress": True,
         "color": "never",
     }
     try:
-        with YoutubeDL(options) as client:
-            found = client.extract_info(url, download=False)
-            if found.get("_type", "video") != "video" or found.get("is_live"):
-                raise DownloadFailed("the URL is a list of videos or a live stream")
-            done = client.process_ie_result(found, download=True)
+        with YoutubeDL(usual | options) as client:
+            yield client
     except (YoutubeDLError, ValueError) as error:
         raise failure_of(str(error)) from None
-    return Path(done["requested_downloads"][0]["filepath"])
 
 
 def failure_of(message: str) -> Exception:

@@ -145,8 +145,10 @@ def _attempt(jobs: list[Job], *, manifest: Manifest, cookies: Path | None, stop:
     url = jobs[0].link.url
     folder = Workspace(manifest.workspace).cache.folder / "downloads" / digest(url)
     outcomes: list[Outcome] = []
+    seen = any(job.source.material == "video" for job in jobs)
+    height = manifest.render.max_height if seen else None
     try:
-        video = download(url, folder, height=manifest.render.max_height, cookies=cookies, stop=stop)
+        video = download(url, folder, height=height, cookies=cookies, stop=stop)
         for outcome in deliver(video, jobs):
             outcomes.append(outcome)
     except Gone as gone:

@@ -4,6 +4,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
@@ -22,6 +23,15 @@ Row: TypeAlias = Mapping[str, Any]
 """An item's columns in a release."""
 Annexes: TypeAlias = Mapping[str, Sequence[Row]]
 """Rows by the path of their table in a release."""
+
+
+@dataclass(frozen=True, slots=True)
+class Landmark:
+    """A stretch of a clip, and what a reviewer is told of it."""
+
+    start: Seconds
+    end: Seconds
+    text: str
 
 
 class Category(ABC, Generic[A]):
@@ -52,10 +62,28 @@ class Category(ABC, Generic[A]):
     """Whether the normalizer reads its responses."""
     croppable: ClassVar[bool] = True
     """Whether a training set may have a part of the clip."""
+    review_clip: ClassVar[str | None] = None
+    """One of `extra_clips`, which starts as the item's own does and shows a reviewer more."""
+    blind_size: ClassVar[int] = 32
+    """How many questions one person answers for the human reference."""
+    blind_strata: ClassVar[tuple[str, ...]] = ("dataset",)
+    """Those are even over the first of these columns, and in proportion over the others."""
 
     def posed(self, row: Row) -> str:
         """The question as it is put to a model, with any options."""
         return str(row["question"])
+
+    def options(self, row: Row) -> Sequence[str]:
+        """The words for each value that an answer can have, if the values are only labels."""
+        return ()
+
+    def landmarks(self, row: Row) -> Sequence[Landmark]:
+        """Where a reviewer should look, besides at the answer's spans."""
+        return ()
+
+    def captions(self, annexes: Annexes) -> Iterable[Landmark]:
+        """What the annexes of one clip say happens in it."""
+        return ()
 
     def spans(self, answer: A) -> Sequence[Span]:
         """The times that the answer names. A moment is a span of no length."""
@@ -124,6 +152,11 @@ class Category(ABC, Generic[A]):
 
     def decode(self, text: str) -> A:
         return self._adapter.validate_json(text, strict=True)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of an answer."""
+        return self._adapter.json_schema()
 
     @cached_property
     def _adapter(self) -> TypeAdapter[A]:

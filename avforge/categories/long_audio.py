@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, TypeAlias, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from avforge.categories.category import Annexes, Category, Row
+from avforge.categories.category import Annexes, Category, Landmark, Row
 from avforge.core.clock import Seconds, Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
@@ -79,9 +79,25 @@ class LongAudio(Category[Letter]):
     tabled = "task", "tier"
     # VoiceGiraffe reads a choice by rule, and a normalizer could pick where the model did not.
     normalizable = False
+    blind_size = 150
+    blind_strata = "language", "domain"
 
     def posed(self, row: Row) -> str:
         return with_options(row["question"], row["options"])
+
+    def options(self, row: Row) -> Sequence[str]:
+        return list(row["options"])
+
+    def landmarks(self, row: Row) -> Sequence[Landmark]:
+        spans = enumerate(decode_spans(row["evidence"]), 1)
+        return [Landmark(span.start, span.end, f"evidence {number}") for number, span in spans]
+
+    def captions(self, annexes: Annexes) -> Iterator[Landmark]:
+        for row in annexes.get(CAPTIONS, ()):
+            voice = (row[key] for key in ("emotion", "age", "gender", "pitch", "timbre"))
+            manner = ", ".join(filter(None, voice))
+            text = f"{row['speaker'] or row['kind']}: {row['text']}"
+            yield Landmark(row["start"], row["end"], f"{text} ({manner})" if manner else text)
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from avforge.categories.category import Category, Row
+from avforge.categories.category import Category, Landmark, Row
 from avforge.core.clock import Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
@@ -34,6 +34,12 @@ class NextStep(Category[NextAction]):
     metrics = TEXT_METRICS
     primary = "token_f1"
     croppable = False
+    review_clip = "full"
+
+    def landmarks(self, row: Row) -> Sequence[Landmark]:
+        target = Landmark(row["target_start"], row["target_end"], "the next step")
+        seen = json.loads(row["observed"])
+        return [target, *(Landmark(step["start"], step["end"], step["label"]) for step in seen)]
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:

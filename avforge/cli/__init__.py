@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from avforge import __version__
-from avforge.cli import building, cache, evaluation, formats, inputs, models, recordings, releases
+from avforge.cli import (
+    building,
+    cache,
+    evaluation,
+    formats,
+    inputs,
+    models,
+    recordings,
+    releases,
+    reviewing,
+)
 from avforge.core.errors import AvforgeError, InputError, explaining_io
 
 app = typer.Typer(
@@ -25,6 +35,9 @@ for command in (
     building.build,
     recordings.segment,
     releases.verify,
+    reviewing.review,
+    reviewing.explain,
+    reviewing.diff,
     evaluation.evaluate,
     evaluation.perturb,
     formats.export,

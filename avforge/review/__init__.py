@@ -1,0 +1,1 @@
+"""Looking at releases: the review page, its summary, `explain` and `diff`."""

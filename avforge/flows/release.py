@@ -7,6 +7,7 @@ from prefect import flow, get_run_logger
 from avforge.core.errors import explaining_io
 from avforge.core.item import SPLITS
 from avforge.flows.scheduler import PrefectScheduler
+from avforge.review.artifacts import review_tables
 from avforge.tasks.building import Built, build
 from avforge.tasks.project import load_project
 
@@ -27,6 +28,7 @@ def _build(manifest: Path, only: str | None, accept_lost: bool) -> Built:
     project = load_project(manifest)
     scheduler = PrefectScheduler(project)
     with explaining_io(), project.workspace.claimed():
+        earlier = project.workspace.newest_release()
         built = build(project, scheduler, only=only, accept_lost=accept_lost)
     scheduler.report(
         "items",
@@ -35,5 +37,7 @@ def _build(manifest: Path, only: str | None, accept_lost: bool) -> Built:
             for name, row in built.counts.items()
         ],
     )
+    for name, rows in review_tables(project.workspace, earlier, built.release):
+        scheduler.report(name, rows)
     get_run_logger().info("%s %s", "Published" if built.new else "No change since", built.release)
     return built

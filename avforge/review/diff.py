@@ -85,7 +85,7 @@ class Diff:
         prompts = [
             {"name": f"prompts.{name}", "old": "", "new": "changed"} for name in self.prompts
         ]
-        return {"": self.counts(), "items": items, "settings": [*settings, *prompts]}
+        return {"diff": self.counts(), "diff items": items, "diff settings": [*settings, *prompts]}
 
 
 def spelled(value: object) -> str:

@@ -1,14 +1,14 @@
 """Records that are only ever added to, by many writers on a network filesystem."""
 
+import codecs
+import json
 import os
 import threading
 import uuid
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from avforge.core.errors import InputError
 from avforge.core.files import sync
 from avforge.core.stored import Stored
 
@@ -53,16 +53,17 @@ class Journal(Generic[S]):
         return self._known[file][1]
 
     def _parsed(self, content: bytes, file: Path) -> list[S]:
-        *whole, last = content.removeprefix(b"\xef\xbb\xbf").split(b"\n")
-        records = [
+        lines = content.removeprefix(codecs.BOM_UTF8).split(b"\n")
+        try:
+            json.loads(lines[-1])
+        except ValueError:
+            # It has no newline and is half written, so nobody was told that it was saved.
+            lines.pop()
+        return [
             self._kind.parse(line, f"{file}, line {number}")
-            for number, line in enumerate(whole, 1)
+            for number, line in enumerate(lines, 1)
             if line.strip()
         ]
-        # Without its newline, it may be half written. Then nobody was told that it was saved.
-        with suppress(InputError):
-            records.append(self._kind.parse(last, str(file)))
-        return records
 
     def _new_file(self) -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)

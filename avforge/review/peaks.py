@@ -22,7 +22,7 @@ def peaks_of(file: Path, duration: Seconds) -> bytes:
     try:
         # A playlist in disguise must not make ffmpeg open anything else.
         with av.open(file, options={"format_whitelist": "mov,flac"}) as media:
-            rate = media.streams.audio[0].rate
+            rate = media.streams.audio[0].codec_context.sample_rate
             step = max(rate // _PER_SECOND, math.ceil(duration * rate / _MOST))
             mixer = av.AudioResampler("flt", "mono", rate, frame_size=step * _AT_ONCE)
             blocks = chain.from_iterable(map(mixer.resample, chain(media.decode(audio=0), [None])))

@@ -1,0 +1,185 @@
+"""What a build makes of verdicts, and what `diff` and `explain` then say."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+
+import pytest
+
+from avforge.core.clock import Span
+from avforge.core.errors import InputError, Reject
+from avforge.core.footage import MediaRef
+from avforge.core.item import Draft, Item
+from avforge.core.journal import Journal
+from avforge.core.timeline import Piece, Timeline
+from avforge.core.verdict import Verdict
+from avforge.review.artifacts import review_tables
+from avforge.review.diff import Edit, diff
+from avforge.review.trail import explain
+from avforge.tasks.planning import plan
+from avforge.tasks.project import load_project
+from avforge.tasks.verdicts import Verdicts, posed
+from tests.benches import items_of, rejections_of
+from tests.review.sittings import ACCEPT, INVALID, WRONG, desk_at, judge, shifted
+from tests.selftiming import Film
+from tests.toy import write_prompts
+
+VIDEO = MediaRef("mine/v1", "abc")
+CLIP = Timeline(VIDEO, Fraction(25), (Piece(VIDEO, 0, 250),), (Piece(VIDEO, 0, 480_000),))
+DRAFT = Draft("When?", 4.0, "upstream", CLIP)
+ITEM = Item("i", "onset", "train", "g", "b", "mine", "v1", "v1", "CC0", DRAFT, ())
+STORED = (
+    '{"format_version":1,"reviewer":"ana","time":"2027-01-04T12:00:00Z","release":"v0001",'
+    '"item":"i","bundle":"b","category":"onset","dataset":"mine","split":"train",'
+    '"posed":"77b16a9c378c9a032339883b","answer":"4.0","valid":true,"correct":false,'
+    '"errors":["timing"],"notes":"","corrected":"5.0"}'
+)
+
+
+def outcome(*said, item=ITEM):
+    """Each is a reviewer, the answer that they saw, and a verdict or their own answer."""
+    verdicts = []
+    for minute, (reviewer, seen, verdict) in enumerate(said):
+        fields = verdict if isinstance(verdict, dict) else WRONG | {"corrected": str(verdict)}
+        time = datetime(2027, 1, 4, tzinfo=UTC) + timedelta(minutes=minute)
+        given = {"reviewer": reviewer, "answer": str(seen), "time": time, "posed": posed(ITEM)}
+        given |= {"correct": None, "corrected": None} | fields
+        verdicts.append(Verdict.model_validate_json(STORED).model_copy(update=given))
+    try:
+        [settled] = Verdicts.among(reversed(verdicts)).applied((item,), giveaways=True)
+    except Reject as reject:
+        return reject.reason
+    return settled.draft.answer
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ([("a", 4.0, ACCEPT)], 4.0),
+        ([("a", 4.0, WRONG), ("b", 4.0, ACCEPT)], "rejected_in_review"),
+        ([("a", 4.0, INVALID), ("b", 4.0, 5.0)], "rejected_in_review"),
+        ([("a", 4.0, INVALID), ("a", 4.0, ACCEPT)], 4.0),
+        ([("a", 4.0, INVALID), ("a", 4.0, {"valid": None})], 4.0),
+        ([("a", 4.0, 5.0), ("b", 4.0, ACCEPT)], 5.0),
+        ([("a", 4.0, 5.0), ("b", 4.0, 5.25)], 5.25),
+        ([("a", 4.0, 5.0), ("b", 4.0, 7.0)], "disputed_in_review"),
+        ([("a", 4.0, 5.0), ("b", 5.0, 7.0)], 7.0),
+        ([("a", 4.0, 5.0), ("b", 5.0, INVALID)], "rejected_in_review"),
+        ([("a", 4.0, 5.0), ("a", 5.0, 4.0)], 4.0),
+        ([("a", 4.0, 11.0)], "outside_clip"),
+        ([("a", 4.5, INVALID)], 4.0),
+    ],
+)
+def test_the_gravest_standing_verdict_wins(said, expected):
+    assert outcome(*said) == expected
+
+
+def test_a_verdict_lapses_with_the_question_or_the_clip_and_not_with_the_split():
+    later = replace(CLIP, sound=(Piece(VIDEO, 1, 480_000),))
+    other = replace(CLIP, picture=(Piece(MediaRef("mine/v1", "def"), 0, 250),))
+    for change in ({"question": "When, then?"}, {"timeline": later}, {"timeline": other}):
+        assert outcome(("a", 4.0, 5.0), item=replace(ITEM, draft=replace(DRAFT, **change))) == 4.0
+    assert outcome(("a", 4.0, 5.0), item=replace(ITEM, split="test", trail=("new",))) == 5.0
+
+
+def test_a_verdict_of_format_1_still_applies():
+    verdicts = Verdicts.among([Verdict.parse(STORED.encode(), "stored")])
+    [item] = verdicts.applied((ITEM,), giveaways=True)
+    assert (item.draft.answer, item.draft.answer_origin) == (5.0, "human")
+    assert verdicts.approves(item) and not verdicts.approves(ITEM)
+
+
+def test_a_bundle_is_dropped_whole():
+    verdict = Verdict.model_validate_json(STORED).model_copy(update={"corrected": None})
+    with pytest.raises(Reject, match=r"a wrong answer in i \(timing\)"):
+        Verdicts.among([verdict]).applied((replace(ITEM, id="sibling"), ITEM), giveaways=True)
+
+
+def changes(old, new):
+    found = diff(old, new).items.items()
+    return {kind: sorted(change.id for change in each) for kind, each in found if each}
+
+
+def in_train(bench, category="span"):
+    return [item for item in items_of(bench.latest, category) if item["split"] == "train"]
+
+
+def test_a_change_of_mind_counts_though_the_clock_has_gone_back(bench):
+    [item, *_] = in_train(bench)
+    judge(bench.latest, item, **INVALID)
+    journal = Journal(bench.work / "state/verdicts", Verdict)
+    journal.append(journal.read()[0].model_copy(update={"time": datetime(2999, 1, 1, tzinfo=UTC)}))
+    judge(bench.latest, item, **ACCEPT)
+    assert not bench.build().new
+
+
+def test_verdicts_on_a_carried_category_wait_and_then_stay_applied(bench):
+    old, (bad, off, *_) = bench.latest.resolve(), in_train(bench)
+    judge(old, bad, "Zoë Private", **WRONG, notes="a secret")
+    judge(old, off, "Zoë Private", **WRONG, answer=shifted(off, 0.25), notes="a secret")
+    carried = bench.build(only="onset")
+    assert (carried.new, carried.unapplied) == (False, {"span": 2})
+    assert plan(load_project(bench.manifest())).rejected["span"]["rejected_in_review"] == 1
+
+    built = bench.build()
+    assert changes(old, built.release) == {"removed": [bad["id"]], "relabelled": [off["id"]]}
+    assert (built.rendered, built.lapsed, bench.build().new) == (0, {}, False)
+    published = str([items_of(built.release), rejections_of(built.release)])
+    assert "Private" not in published and "secret" not in published
+    assert bench.build(only="onset").unapplied == {}
+    [trail] = explain(built.release, off["id"][:8])
+    assert [(each.outcome, each.lapsed) for each in trail.verdicts] == [("corrected", False)]
+
+
+def test_a_new_wording_lapses_verdicts_and_shows_in_the_diff(bench):
+    old, [bad, *_] = bench.latest.resolve(), in_train(bench)
+    judge(old, bad, **INVALID)
+    prompts = write_prompts(bench.folder / "prompts", {"span/both": "Spans of {{ label }}?"})
+    built = bench.build(only="span", prompts=prompts, settings={"onset": {"context_s": [7, 7]}})
+    assert built.lapsed == {"span": 1}
+    assert [row["id"] for row in desk_at(built.release, lapsed=True).sample("ana")] == [bad["id"]]
+    found = diff(old, built.release)
+    assert changes(old, built.release) == {"reworded": [i["id"] for i in items_of(old, "span")]}
+    assert found.prompts["span/both"].endswith("\n+Spans of {{ label }}?")
+    assert found.settings == [], "onset was carried over, and so was not made with its new setting"
+
+
+def test_the_diff_tells_new_items_renders_settings_and_moved_groups(bench):
+    old = bench.latest.resolve()
+    bench.add(Film(9, 7, events=((4.2, 5.2),)), "class9")
+    (bench.work / "state/splits.json").unlink()
+    new = bench.build(splits={}, render={"preset": "ultrafast", "max_height": 32}).release
+    before, after = ({item["id"]: item for item in items_of(each)} for each in (old, new))
+    held_out = [item for item in before.values() if item["split"] != "train"]
+    assert changes(old, new) == {
+        "added": sorted(after.keys() - before.keys()),
+        "rerendered": sorted(before),
+        "moved": [item["id"] for item in held_out],
+    }
+    found = diff(old, new)
+    moved = {(edit.name, edit.old, edit.new) for edit in found.moved_groups}
+    assert moved == {(f"mine/{item['video_id']}", item["split"], "train") for item in held_out}
+    assert Edit("span.render.max_height", 720, 32) in found.settings
+    assert diff(new, new).empty
+
+
+def test_a_damaged_release_does_not_fail_the_build_that_replaces_it(bench):
+    old = bench.latest.resolve()
+    (old / "data/span/train.parquet").unlink()
+    workspace = load_project(bench.manifest(seed=1)).workspace
+    [(name, [row])] = review_tables(workspace, old, bench.build().release)
+    assert (name, "is missing" in row["cannot compare"]) == ("diff", True)
+
+
+def test_explain_finds_items_rejections_and_videos(bench):
+    [item, *_] = in_train(bench)
+    [trail] = explain(bench.latest, item["id"])
+    assert [step.text for step in trail.steps] == item["trail"]
+    assert (trail.status, trail.gates.split()[0]) == ("train", "passes")
+    assert Span(trail.cuts[0].start, trail.cuts[0].end) == Span(0, item["duration"])
+    assert explain(bench.latest, item["bundle_id"]) == [trail]
+    assert {each.category for each in explain(bench.latest, item["video_id"])} == {"onset", "span"}
+    spare = rejections_of(bench.latest)[0]
+    assert explain(bench.latest, spare["id"])[0].facts["reason"] == "reserve"
+    with pytest.raises(InputError, match="has no item, bundle, rejection or video 'nothing'"):
+        explain(bench.latest, "nothing")

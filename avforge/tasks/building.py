@@ -32,6 +32,7 @@ from avforge.tasks.release.tables import annex_rows
 from avforge.tasks.rendering import Clips, clip_path, render_clips, render_inputs, report_fallbacks
 from avforge.tasks.replies import refuse_mostly_invalid
 from avforge.tasks.scheduling import Scheduler
+from avforge.tasks.selection.composing import judge_of
 from avforge.tasks.selection.filling import Filling
 from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Roster, enrol
@@ -85,7 +86,7 @@ def build(
     spent: dict[str, Cost] = {}
     if any(refinery.waiting for refinery in refineries):
         spent = scheduler.stage("ask models", partial(_ask, refineries, project, intake, scheduler))
-    rosters = [_roster(refinery) for refinery in refineries]
+    rosters = [_roster(refinery, verdicts) for refinery in refineries]
     if not only:
         _refuse_barren(rosters, project)
     made, rendered, encoded_whole = scheduler.stage(
@@ -156,9 +157,10 @@ def _refuse_empty(order: Order, whole: Refinement) -> None:
         raise BuildError(f"{order.recipe.name} has no items: {why_empty(whole.rejections)}")
 
 
-def _roster(refinery: Refinery) -> Roster:
+def _roster(refinery: Refinery, verdicts: Verdicts) -> Roster:
     _refuse_empty(refinery.order, whole := refinery.whole)
-    return enrol(refinery.order, whole)
+    judge = judge_of(refinery.order.recipe, refinery.intake.videos, verdicts)
+    return enrol(refinery.order, whole, judge)
 
 
 def _refuse_barren(rosters: Sequence[Roster], project: Project) -> None:

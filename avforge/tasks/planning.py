@@ -21,6 +21,7 @@ from avforge.tasks.refining import Refinery
 from avforge.tasks.release import tables
 from avforge.tasks.rendering import cached_clip
 from avforge.tasks.scheduling import Progress, Threads, unwatched
+from avforge.tasks.selection.composing import judge_of
 from avforge.tasks.selection.filling import Filling
 from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Roster, enrol
@@ -71,12 +72,12 @@ def plan(project: Project, *, out: Path | None = None, progress: Progress = unwa
     # It is all Python, which a second thread would only slow.
     scheduler = Threads(progress, workers=1)
     intake = take_in(project, convert_all(project), assumed, scheduler)
-    rosters, asks = [], {}
+    rosters, asks, verdicts = [], {}, Verdicts.of(project.workspace)
     for order in project.orders.values():
         refinement = Refinery(order, project, intake, scheduler, dry=True).start().whole
         for ask in refinement.waiting:
             asks[ask.key] = ask.stage, prompt_tokens(ask, project.manifest.models[ask.role].input)
-        rosters.append(enrol(order, refinement))
+        rosters.append(enrol(order, refinement, judge_of(order.recipe, intake.videos, verdicts)))
     progress("select", 0, 1)
     fillings, shortfalls = _select(rosters, project, intake, None if out else _SAMPLE)
     progress("select", 1, 1)

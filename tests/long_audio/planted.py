@@ -101,6 +101,9 @@ class Show:
         return path
 
 
+SMALL = Show(240, scene_s=20)
+
+
 @cache
 def _voice(pitch):
     return phrase(2, PITCHES[pitch], random.Random(1))
@@ -136,7 +139,7 @@ def small_show(bench, server, **settings):
     """A manifest's keys for one show of four minutes, which gives every task a question."""
     per_hour = dict.fromkeys(("temporal", "semantic", "acoustic", "paralinguistic"), 30)
     return {
-        "sources": recordings(bench, show=Show(240, scene_s=20)),
+        "sources": recordings(bench, show=SMALL),
         "splits": {"test": 1.0},
         "models": {"omni": server.entry(max_tokens=4096)},
         "settings": {

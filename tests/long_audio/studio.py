@@ -65,14 +65,14 @@ def options_in(prompt):
 @dataclass
 class Studio:
     flaws: dict = field(default_factory=dict)
-    """By stage, a function that takes the call and the right reply, and returns another."""
+    """By stage, a reply, or a function that makes one of the call and the right reply."""
     _heard: dict = field(default_factory=dict)
 
     @property
     def handlers(self):
         def flawed(stage):
             right, flaw = getattr(self, stage), self.flaws.get(stage, lambda _, said: said)
-            return lambda call: flaw(call, right(call))
+            return lambda call: flaw(call, right(call)) if callable(flaw) else flaw
 
         stages = "caption screen summarise pick_event write find_path track guess listen count"
         named = {f"long_audio/{stage}": flawed(stage) for stage in stages.split()}

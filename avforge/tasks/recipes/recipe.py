@@ -2,9 +2,9 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from avforge.categories.category import Annexes
 from avforge.core.effects import Effects
@@ -47,6 +47,10 @@ class Candidate(Generic[P]):
     def rng(self, *purpose: object) -> random.Random:
         """The same numbers in every build, whatever other candidates there are."""
         return random.Random(f"{self.seed} {self.id} {purpose}")
+
+
+Judge: TypeAlias = Callable[[Candidate[Any]], Literal["approved", "rejected"] | None]
+"""What people have said of a candidate's items, just as it would be composed now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +115,7 @@ class Recipe(ABC, Generic[S, Proposed, Settled]):
         return None
 
     def curate(
-        self, candidates: Sequence[Candidate[Settled]]
+        self, candidates: Sequence[Candidate[Settled]], judge: Judge
     ) -> Iterable[tuple[Candidate[Settled], Reject | None]]:
         """What can be settled only with all in view. Each comes back, dropped or maybe changed."""
         return ((candidate, None) for candidate in candidates)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from avforge.categories import CATEGORIES
 from avforge.core.errors import Reject
@@ -10,6 +11,7 @@ from avforge.core.hashing import digest
 from avforge.core.item import Bundle, Item, Rejection, Split, Stage
 from avforge.gates import check_bundle
 from avforge.tasks.recipes import AnyRecipe, Pool
+from avforge.tasks.recipes.recipe import Judge
 from avforge.tasks.refining import rejection_of
 from avforge.tasks.selection.roster import Entrant
 from avforge.tasks.verdicts import Verdicts
@@ -28,6 +30,16 @@ class Composer:
         if candidate.id not in self._done:
             self._done[candidate.id] = self._judged(candidate, self._compose(candidate))
         return self._done[candidate.id]
+
+    def standing(self, candidate: Entrant) -> Literal["approved", "rejected"] | None:
+        if digest(candidate.id, 0) not in self.verdicts.by_item:
+            return None
+        if isinstance(made := self._compose(candidate), Rejection):
+            return None
+        if isinstance(self._judged(candidate, made), Rejection):
+            return "rejected"
+        corrected = any(v.corrected for item in made for v in self.verdicts.on(item))
+        return "approved" if corrected or all(map(self.verdicts.approves, made)) else None
 
     def _judged(self, candidate: Entrant, made: Bundle | Rejection) -> Bundle | Rejection:
         if isinstance(made, Rejection):
@@ -68,3 +80,8 @@ class Composer:
             )
             for part, draft in enumerate(drafts)
         )
+
+
+def judge_of(recipe: AnyRecipe, videos: Mapping[str, Video], verdicts: Verdicts) -> Judge:
+    """It is asked before there are splits, so it serves only recipes that borrow nothing."""
+    return Composer(recipe, "test", Pool([]), videos, verdicts).standing

@@ -13,6 +13,7 @@ from avforge.core.hashing import digest
 from avforge.core.item import Rejection
 from avforge.tasks.project import Order
 from avforge.tasks.recipes import Candidate, Stock
+from avforge.tasks.recipes.recipe import Judge
 from avforge.tasks.refining import Refinement, rejection_of
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ class Roster:
         return [each for each in self.candidates if each.id not in self.guessable]
 
 
-def enrol(order: Order, refinement: Refinement) -> Roster:
+def enrol(order: Order, refinement: Refinement, judge: Judge) -> Roster:
     recipe, cap = order.recipe, order.limits.per_video
     # An id is a hash already, so multiplying it by the seed's is as good as a shuffle.
     salt = int(digest(recipe.seed), 16) | 1
@@ -68,7 +69,7 @@ def enrol(order: Order, refinement: Refinement) -> Roster:
             rejection_of(recipe.name, c, "select", why) for c in candidates if c.id in over
         ]
         candidates = [candidate for candidate in candidates if candidate.id not in over]
-    curated = list(recipe.curate(candidates))
+    curated = list(recipe.curate(candidates, judge))
     rejections += [rejection_of(recipe.name, c, "select", fault) for c, fault in curated if fault]
     candidates = [candidate for candidate, fault in curated if not fault]
     guessable, stock, proposed = recipe.guessable(candidates), refinement.stock, refinement.proposed

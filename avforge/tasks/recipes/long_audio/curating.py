@@ -1,7 +1,7 @@
 """With all questions in view: duplicates go, quotas are filled, and letters are evened out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import TypeAlias
@@ -14,7 +14,7 @@ from avforge.core.errors import Reject
 from avforge.core.labels import words
 from avforge.tasks.recipes.long_audio.question import Passed
 from avforge.tasks.recipes.long_audio.settings import LongAudioSettings
-from avforge.tasks.recipes.recipe import Candidate
+from avforge.tasks.recipes.recipe import Candidate, Judge
 
 Entrant: TypeAlias = Candidate[Passed]
 _Limit: TypeAlias = tuple[NDArray[np.float64], float, Reject]
@@ -25,14 +25,32 @@ _TELL_SLACK = 2
 
 
 def curate(
-    candidates: Sequence[Entrant], settings: LongAudioSettings
+    candidates: Sequence[Entrant], judge: Judge, settings: LongAudioSettings
 ) -> Iterator[tuple[Entrant, Reject | None]]:
     """The candidates come shuffled, and the earlier of two is preferred."""
-    faults = _duplicates(candidates, settings.duplicate_similarity)
-    faults |= _surplus([each for each in candidates if each.id not in faults], settings)
-    yield from ((each, faults[each.id]) for each in candidates if each.id in faults)
-    kept = [each for each in candidates if each.id not in faults]
-    yield from ((each, None) for each in (_lettered(kept) if settings.balance else kept))
+    judged = [_as_judged(candidate, judge) for candidate in candidates]
+    # The gate will drop these. They hold no place meanwhile, so that spares take over.
+    yield from ((each, None) for each, standing in judged if standing == "rejected")
+    approved = {each.id for each, standing in judged if standing == "approved"}
+    running = [each for each, standing in judged if standing != "rejected"]
+    running.sort(key=lambda each: each.id not in approved)
+
+    faults = _duplicates(running, settings.duplicate_similarity)
+    faults |= _surplus([each for each in running if each.id not in faults], approved, settings)
+    yield from ((each, faults[each.id]) for each in running if each.id in faults)
+    kept = [each for each in running if each.id not in faults]
+    yield from ((each, None) for each in (_lettered(kept, approved) if settings.balance else kept))
+
+
+def _as_judged(candidate: Entrant, judge: Judge) -> tuple[Entrant, str | None]:
+    """A verdict is on one order of the options. Were the letter to move, it would lapse."""
+    forms = (_placed(candidate, place) for place in range(len(LETTERS)))
+    found = [(form, standing) for form in forms if (standing := judge(form))]
+    return max(found, key=lambda each: each[1] == "rejected", default=(candidate, None))
+
+
+def _placed(candidate: Entrant, place: int) -> Entrant:
+    return replace(candidate, plan=replace(candidate.plan, place=place))
 
 
 def _duplicates(candidates: Sequence[Entrant], similarity: float) -> dict[str, Reject]:
@@ -52,7 +70,9 @@ def _duplicates(candidates: Sequence[Entrant], similarity: float) -> dict[str, R
     return faults
 
 
-def _surplus(candidates: Sequence[Entrant], settings: LongAudioSettings) -> dict[str, Reject]:
+def _surplus(
+    candidates: Sequence[Entrant], approved: Set[str], settings: LongAudioSettings
+) -> dict[str, Reject]:
     """Keeps as many as the limits allow.
 
     Taking them in turn would not: English could fill up with tasks that Chinese also has, and
@@ -64,8 +84,10 @@ def _surplus(candidates: Sequence[Entrant], settings: LongAudioSettings) -> dict
     from scipy.optimize import Bounds, LinearConstraint, milp  # slow to import
 
     matrix, most = np.stack([limit[0] for limit in limits]), [limit[1] for limit in limits]
-    # Every question is worth about one, so their number comes before their order.
+    # Every question is worth about one, so their number comes before their order. An approved one
+    # is worth more, and gives way only where that makes room for two.
     worth = 1 - _turns(candidates) / (20 * len(candidates))
+    worth += [0.5 * (each.id in approved) for each in candidates]
     kept = milp(
         -worth,
         integrality=1,
@@ -112,20 +134,26 @@ def _turns(candidates: Sequence[Entrant]) -> NDArray[np.int64]:
     return np.argsort(queue)
 
 
-def _lettered(candidates: Sequence[Entrant]) -> list[Entrant]:
-    """Letters are even in each task, and in all. Most keep the one that they drew, so that a new
-    question changes few that a person has approved already."""
+def _lettered(candidates: Sequence[Entrant], approved: Set[str]) -> list[Entrant]:
+    """Letters are even in each task, and in all, as far as those of approved questions allow."""
     by_task: dict[str, list[Entrant]] = defaultdict(list)
     for candidate in candidates:
         by_task[candidate.plan.task].append(candidate)
-    places, dealt = {}, 0
+    places = {each.id: each.plan.place for each in candidates if each.id in approved}
+    overall = Counter(places.values())
     for _, peers in sorted(by_task.items()):
-        free = Counter((dealt + turn) % len(LETTERS) for turn in range(len(peers)))
-        dealt += len(peers)
+        fixed = Counter(places[each.id] for each in peers if each.id in approved)
+        peers = [each for each in peers if each.id not in approved]
+        free: Counter[int] = Counter()
+        for _ in peers:
+            rarest = min(range(len(LETTERS)), key=lambda at: (fixed[at] + free[at], overall[at]))
+            free[rarest] += 1
+            overall[rarest] += 1
+        # Most keep the letter that they drew, so that one more question changes few others.
         for candidate in peers:
             if free[drawn := candidate.plan.place]:
                 free[drawn] -= 1
                 places[candidate.id] = drawn
         moved = (candidate.id for candidate in peers if candidate.id not in places)
         places |= dict(zip(moved, free.elements(), strict=True))
-    return [replace(each, plan=replace(each.plan, place=places[each.id])) for each in candidates]
+    return [_placed(each, places[each.id]) for each in candidates]

@@ -16,7 +16,7 @@ from avforge.tasks.recipes.long_audio.question import Desk, Passed, Question, Sl
 from avforge.tasks.recipes.long_audio.recording import Recording
 from avforge.tasks.recipes.long_audio.settings import LongAudioSettings, domain_key
 from avforge.tasks.recipes.pool import Pool
-from avforge.tasks.recipes.recipe import Candidate, Recipe, Refined
+from avforge.tasks.recipes.recipe import Candidate, Judge, Recipe, Refined
 
 _WRITERS: dict[Task, Callable[[Desk], Awaitable[Question]]] = {
     "temporal": single_hop.temporal,
@@ -77,9 +77,9 @@ class LongAudioRecipe(Recipe[LongAudioSettings, Slot, Passed]):
         return Refined(Passed(question, task, recording.language, recording.domain, place), task)
 
     def curate(
-        self, candidates: Sequence[Candidate[Passed]]
+        self, candidates: Sequence[Candidate[Passed]], judge: Judge
     ) -> Iterable[tuple[Candidate[Passed], Reject | None]]:
-        return curating.curate(candidates, self.settings)
+        return curating.curate(candidates, judge, self.settings)
 
     def compose(self, candidate: Candidate[Passed], pool: Pool) -> Sequence[Draft]:
         plan, footage = candidate.plan, candidate.video.footage

@@ -18,6 +18,8 @@ from avforge.tasks.recipes.long_audio.summarising import summary_of
 from avforge.tasks.recipes.long_audio.voices import measured
 
 _SILENCE_DB = -60.0
+# The detector finds up to this much in music, and Whisper would make up words for it.
+_LEAST_SPEECH_SHARE = 0.05
 
 
 class Screening(Form):
@@ -31,6 +33,9 @@ async def study(video: Video, crew: Crew, context: int, settings: LongAudioSetti
     if (peak := prosody.level_db(footage.span, share=0)) is not None and peak < _SILENCE_DB:
         raise Reject("silent", f"its loudest moment is at {peak:g} dB")
     found = await effects.segments(footage, settings.clip_s)
+    if not crew.listens and found.speech_share < _LEAST_SPEECH_SHARE:
+        share = f"{found.speech_share:.1%}"
+        raise Reject("no_speech", f"{share} of it is speech, and no omni model can hear the rest")
     clips = [Clip(n, span, tuple(found.speech_in(span))) for n, span in enumerate(found.clips)]
     turns = await effects.turns(footage)
 
@@ -67,10 +72,8 @@ async def _screened(
     source: Source, sample: Sequence[Clip], crew: Crew, settings: LongAudioSettings
 ) -> tuple[Language, str]:
     """What the source's table does not say is taken from the model."""
-    if sample and all(clip.gap for clip in sample):
+    if all(clip.gap for clip in sample):
         raise _uncaptioned(sample, len(sample))
-    if not (crew.listens or any(clip.captions for clip in sample)):
-        raise Reject("no_speech", "there is nothing to transcribe, and no omni model to listen")
     quotas, given = settings.quotas, domain_key(source.domain)
     domains = sorted({*settings.domains, *quotas.domain, given} - {""})
     assumed = Screening(

@@ -1,5 +1,6 @@
 """The `avforge` command. Each command imports what it needs, so that `--help` is quick."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from avforge import __version__
 from avforge.cli import (
     building,
     cache,
+    cluster,
     evaluation,
     formats,
     inputs,
@@ -44,11 +46,13 @@ for command in (
     evaluation.score,
     evaluation.report,
     building.ui,
+    cluster.deploy,
     cache.gc,
 ):
     app.command()(command)
 app.command("import")(formats.import_)
 app.add_typer(models.app, name="models")
+app.add_typer(cluster.app, name="cluster")
 
 
 def _show_version(asked: bool) -> None:
@@ -67,6 +71,8 @@ def _options(
 
 
 def main() -> None:
+    # By default it ends the process on the spot, with its servers and its ffmpeg still running.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with explaining_io():
             app(prog_name="avforge")

@@ -9,7 +9,9 @@ from pydantic import (
     AfterValidator,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PlainValidator,
+    PositiveFloat,
     PositiveInt,
     model_validator,
 )
@@ -125,6 +127,21 @@ class Run(Section):
     processes: bool = False
 
 
+class Cluster(Section):
+    """Runs shards and model servers on Ray. None of it changes a release."""
+
+    nodes: NonNegativeInt = 0
+    """Machines to wait for. With none, the build's own machine does the work."""
+    address: str | None = Field(default=None, pattern=r"^(auto|[\w.-]+:\d+)$")
+    """Of a Ray cluster that runs already. With none, the build starts the head."""
+    interface: str | None = None
+    """The network between nodes, such as ib0."""
+    cpus_per_shard: PositiveInt = 1
+    replicas: dict[Role, PositiveInt] = Field(default_factory=dict)
+    """The most of each model. By default, as many as the GPUs hold."""
+    wait_s: PositiveFloat = 600.0
+
+
 class Pyannote(Section):
     """Finds speech with pyannote.audio. A checkpoint is a path, or a name on the hub."""
 
@@ -155,6 +172,7 @@ class Manifest(Section):
     pyannote: Pyannote | None = Field(default=None, exclude=True)
     settings: dict[str, dict[str, Any]] = Field(default_factory=dict)
     run: Run = Run()
+    cluster: Cluster | None = Field(default=None, exclude=True)
 
 
 def load_manifest(file: Path) -> Manifest:

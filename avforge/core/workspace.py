@@ -22,6 +22,10 @@ class Workspace:
         return Cache(self.root / "cache")
 
     @property
+    def lock(self) -> Path:
+        return self.root / ".lock"
+
+    @property
     def scratch(self) -> Path:
         """Lasts for one build. It is inside the cache, so finished files move there by rename."""
         return self.cache.folder / "scratch"
@@ -87,7 +91,7 @@ class Workspace:
         """The kernel frees the lock when its holder dies, so a killed build blocks nobody."""
         self.root.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self.root / ".lock").acquire(blocking=False)
+            lock = FileLock(self.lock).acquire(blocking=False)
         except Timeout:
             raise BuildError(f"another build is running in {self.root}") from None
         with lock:

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from prefect import flow, get_run_logger
 
-from avforge.core.errors import explaining_io
 from avforge.core.item import Split
-from avforge.flows.scheduler import PrefectScheduler
+from avforge.flows.scheduler import scheduled
 from avforge.tasks.evaluation.conditions import Condition, conditions_named
 from avforge.tasks.evaluation.running import Evaluated, evaluate, prepare
 from avforge.tasks.evaluation.setup import Options
@@ -29,8 +28,7 @@ def _run(
     release: Path, split: Split, options: Options, conditions: Sequence[Condition]
 ) -> Evaluated:
     exam, setup = prepare(release, split, options)
-    scheduler = PrefectScheduler(setup.project)
-    with explaining_io(), setup.project.workspace.claimed():
+    with scheduled(setup.project) as scheduler:
         done = evaluate(exam, setup, scheduler, conditions)
     scheduler.report(
         "scores",

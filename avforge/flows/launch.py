@@ -1,18 +1,21 @@
 """Runs a flow from a terminal or a script: on the user's Prefect server, or else on our own."""
 
 import os
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from avforge.core.errors import BuildError
+from avforge.core.errors import BuildError, Outage
 from avforge.core.item import Split
+from avforge.flows.cluster.network import bypass_proxy, own_address
 from avforge.flows.server import own_server
-from avforge.tasks.project import load_project
+from avforge.tasks.project import Project, load_project
 from avforge.tasks.scheduling import Progress, unwatched
 
 if TYPE_CHECKING:
+    from avforge.flows.cluster.machines import Machine
     from avforge.tasks.building import Built
     from avforge.tasks.evaluation.running import Evaluated
 
@@ -30,7 +33,7 @@ def run_build(
     # A wrong manifest is refused before any server starts.
     project = load_project(manifest)
     category = only and project.chosen(only)
-    with _watched(progress):
+    with _watched(project, progress):
         from avforge.flows.release import build_release, rebuild_category
 
         if category:
@@ -45,7 +48,7 @@ def run_evaluation(
     from avforge.tasks.evaluation.running import prepare
 
     exam, setup = prepare(Path(release), split, options)
-    with _watched(progress):
+    with _watched(setup.project, progress):
         from avforge.flows.evaluation import evaluate_model
 
         return evaluate_model(exam.folder, setup.options, split)
@@ -63,17 +66,32 @@ def run_perturbation(
 
     conditions_named(conditions)
     exam, setup = prepare(Path(release), "validation", options)
-    with _watched(progress):
+    with _watched(setup.project, progress):
         from avforge.flows.evaluation import perturb_inputs
 
         return perturb_inputs(exam.folder, setup.options, tuple(conditions))
 
 
+def check_cluster(manifest: Path, progress: Progress = unwatched) -> list["Machine"]:
+    """The nodes that a build would use. One that fails the preflight raises BuildError."""
+    from avforge.flows.cluster.connection import ray_pool
+    from avforge.flows.cluster.nodes import cluster_of
+
+    project = load_project(manifest)
+    cluster_of(project.manifest)
+    with (
+        _watched(project, progress),
+        project.workspace.claimed(),
+        ray_pool(project.manifest, progress) as pool,
+    ):
+        return pool.machines
+
+
 @contextmanager
-def _watched(progress: Progress) -> Iterator[None]:
+def _watched(project: Project, progress: Progress) -> Iterator[None]:
     progress("start Prefect", 0, 1)
-    with connected():
-        from avforge.flows.scheduler import WATCHER
+    with connected(project):
+        from avforge.flows.bars import WATCHER
 
         progress("start Prefect", 1, 1)
         token = WATCHER.set(progress)
@@ -92,21 +110,28 @@ def users_server() -> tuple[str, str] | None:
 
 
 @contextmanager
-def connected() -> Iterator[None]:
+def connected(project: Project, *, ui_port: int | None = None) -> Iterator[str]:
+    """Gives the address of the UI. A server of our own has one only if it is given a port."""
     if given := users_server():
         _refuse_unreachable(given[0])
-        yield
+        with _explaining_silence(given[0]):
+            yield given[1]
         return
-    with own_server() as server:
+    cluster = project.manifest.cluster
+    bypass_proxy(host := own_address(cluster))
+    login = os.environ.get("PREFECT_API_AUTH_STRING")
+    if cluster and (cluster.interface or cluster.nodes > 1):
+        login = login or f"avforge:{secrets.token_urlsafe()}"
+    with own_server(host=host, port=ui_port or 0, ui=ui_port is not None, login=login) as server:
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
 
         import avforge.flows.release  # noqa: F401  (seconds of imports, while the server starts)
 
         server.await_ready()
-        with _pointed_at(f"{server.url}/api"):
+        with _pointed_at(api := f"{server.url}/api", login), _explaining_silence(api):
             try:
-                yield
+                yield server.url
             finally:
                 # Left to the exit of the process, these would find the server gone.
                 EventsWorker.drain_all()
@@ -114,14 +139,27 @@ def connected() -> Iterator[None]:
 
 
 @contextmanager
-def _pointed_at(url: str) -> Iterator[None]:
+def _explaining_silence(url: str) -> Iterator[None]:
+    import httpx
+
+    try:
+        yield
+    except httpx.HTTPError as error:
+        raise Outage(
+            f"the Prefect server at {url} has failed ({str(error) or type(error).__name__}). "
+            "Finished work is kept, so run this again when it is back."
+        ) from None
+
+
+@contextmanager
+def _pointed_at(url: str, login: str | None) -> Iterator[None]:
     from prefect import context
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
     # The thread that relays the events of worker processes sees only the global settings.
     # With no URL there, it would start a temporary server and leave it running.
     outside = context.GLOBAL_SETTINGS_CONTEXT
-    with temporary_settings({PREFECT_API_URL: url}):
+    with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: login}):
         context.GLOBAL_SETTINGS_CONTEXT = context.get_settings_context()
         try:
             yield

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from prefect import flow, get_run_logger
 
-from avforge.core.errors import explaining_io
 from avforge.core.item import SPLITS
-from avforge.flows.scheduler import PrefectScheduler
+from avforge.flows.scheduler import scheduled
 from avforge.review.artifacts import review_tables
 from avforge.tasks.building import Built, build
 from avforge.tasks.project import load_project
@@ -26,8 +25,7 @@ def rebuild_category(manifest: Path, category: str, accept_lost_media: bool = Fa
 
 def _build(manifest: Path, only: str | None, accept_lost: bool) -> Built:
     project = load_project(manifest)
-    scheduler = PrefectScheduler(project)
-    with explaining_io(), project.workspace.claimed():
+    with scheduled(project) as scheduler:
         earlier = project.workspace.newest_release()
         built = build(project, scheduler, only=only, accept_lost=accept_lost)
     scheduler.report(

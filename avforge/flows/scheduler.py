@@ -4,60 +4,54 @@ import pickle
 import re
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from prefect import flow, get_client, task
-from prefect.artifacts import (
-    create_progress_artifact,
-    create_table_artifact,
-    update_progress_artifact,
-)
-from prefect.cache_policies import NO_CACHE
+import httpx
+from prefect import flow, get_client, get_run_logger
+from prefect.artifacts import create_table_artifact
 from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
-from prefect.futures import PrefectFuture, PrefectWrappedFuture
-from prefect.task_runners import ProcessPoolTaskRunner, ThreadPoolTaskRunner
+from prefect.states import Crashed
 
-from avforge.core.errors import Outage, explaining_io
+from avforge.core.endpoint import ModelEntry, Role
+from avforge.core.errors import explaining_io
+from avforge.core.workspace import Workspace
+from avforge.flows.bars import WATCHER, bar
+from avforge.flows.cluster.connection import ray_pool
+from avforge.flows.pool import LocalPool, Lost, Pool, Started
+from avforge.flows.shard import SHARD_TASK, withdraw
 from avforge.tasks.project import Project
-from avforge.tasks.scheduling import Progress, shards, unwatched
+from avforge.tasks.scheduling import Weight, shards
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-WATCHER: ContextVar[Progress] = ContextVar("watcher", default=unwatched)
-"""A flow's parameters must be JSON, so a terminal's progress bar gets in this way."""
 
 _STAGE: ContextVar[Callable[[], None]] = ContextVar("stage")
 """A flow is pickled for each task that runs in another process, so it must not hold its work."""
 
 _PAGE = 200  # the most that the API returns at once
 _RECORDING_LIMIT_S = 30.0
+_RECORDING_LIMIT_ON_FAILURE_S = 3.0
+# A shard that takes down a fourth worker is the likely cause.
+_MOST_LOSSES = 3
 
 
-def _is_outage(task: Any, run: Any, state: Any) -> bool:
-    return isinstance(state.result(raise_on_failure=False), Outage)
-
-
-@task(
-    task_run_name="{title}",
-    cache_policy=NO_CACHE,
-    persist_result=False,
-    retries=2,
-    retry_delay_seconds=[1, 4],
-    retry_condition_fn=_is_outage,
-)
-def run_shard(title: str, job: Path, out: Path) -> None:
-    """Prefect walks and stores what a task is given, so it is given paths."""
-    with explaining_io():
-        work, units = pickle.loads(job.read_bytes())
-        out.write_bytes(pickle.dumps(work(units)))
+@contextmanager
+def scheduled(project: Project) -> Iterator["PrefectScheduler"]:
+    """Holds the workspace, and the cluster if the manifest asks for one."""
+    with explaining_io(), project.workspace.claimed():
+        if project.manifest.cluster is None:
+            pool = LocalPool(project.workers, project.manifest.run.processes)
+            yield PrefectScheduler(project.workspace, pool)
+            return
+        with ray_pool(project.manifest, WATCHER.get()) as cluster:
+            yield PrefectScheduler(project.workspace, cluster)
 
 
 def _run_stage() -> None:
@@ -66,97 +60,142 @@ def _run_stage() -> None:
 
 
 @dataclass(frozen=True, slots=True)
+class _Shard:
+    title: str
+    part: slice
+    losses: int = 0
+    job: Path = Path()
+
+
+@dataclass(frozen=True, slots=True)
 class PrefectScheduler:
-    project: Project
-    _futures: list[PrefectWrappedFuture[None, Future[Any]]] = field(default_factory=list)
+    workspace: Workspace
+    pool: Pool
+    _ended: list[uuid.UUID] = field(default_factory=list)
+    """Tasks of the current stage."""
+    _lost: list[uuid.UUID] = field(default_factory=list)
 
     def stage(self, name: str, work: Callable[[], R]) -> R:
         results: list[R] = []
-        pool: Any = (
-            ProcessPoolTaskRunner if self.project.manifest.run.processes else ThreadPoolTaskRunner
-        )
-
-        runner = pool(max_workers=self.project.workers)
+        runner: Any = self.pool.runner()
         # Prefect would walk a returned value too, so the result leaves by the side door.
         token = _STAGE.set(lambda: results.append(work()))
         try:
             flow(name="stage", flow_run_name=name, task_runner=runner)(_run_stage)()
         finally:
             _STAGE.reset(token)
-            self._await_records()
+            with suppress(httpx.HTTPError):
+                self._await_records(
+                    _RECORDING_LIMIT_S if results else _RECORDING_LIMIT_ON_FAILURE_S
+                )
         return results[0]
 
-    def map(self, name: str, work: Callable[[list[T]], list[R]], units: Sequence[T]) -> list[R]:
+    def map(
+        self,
+        name: str,
+        work: Callable[[list[T]], list[R]],
+        units: Sequence[T],
+        weight: Weight[T] = None,
+    ) -> list[R]:
         if not units:
             return []
-        parts, watch = shards(units, self.project.workers), WATCHER.get()
-        waiting = list(enumerate(parts))[::-1]
-        running: dict[uuid.UUID, tuple[int, Path]] = {}
-        finished: SimpleQueue[PrefectFuture[None]] = SimpleQueue()
+        parts = shards(units, self.pool.slots(), weight)
+        waiting = deque(
+            _Shard(f"{name} {number} of {len(parts)}", part) for number, part in enumerate(parts, 1)
+        )
+        running: dict[Started, _Shard] = {}
+        finished: SimpleQueue[Any] = SimpleQueue()
         results: dict[int, list[R]] = {}
-        bar: Any = create_progress_artifact(0, description=name)
-        watch(name, done := 0, len(units))
-        while waiting or running:
-            # Only a few are handed over at a time, so that a failure or Ctrl-C ends the rest.
-            while waiting and len(running) <= self.project.workers:
-                index, part = waiting.pop()
-                job = self.project.workspace.scratch / f"{uuid.uuid4().hex}.job"
-                job.write_bytes(pickle.dumps((work, part)))
-                title = f"{name} {index + 1} of {len(parts)}"
-                future: Any = run_shard.with_options(name=name).submit(
-                    title, job, job.with_suffix(".out")
-                )
-                self._futures.append(future)
-                running[future.task_run_id] = index, job
-                future.add_done_callback(finished.put)
-            future = finished.get()
-            index, job = running.pop(future.task_run_id)
-            future.result()
-            results[index] = pickle.loads(job.with_suffix(".out").read_bytes())
-            job.unlink()
-            job.with_suffix(".out").unlink()
-            watch(name, done := done + len(parts[index]), len(units))
-            update_progress_artifact(bar, 100 * done / len(units))
-        return [result for index in range(len(parts)) for result in results[index]]
+        task, done = SHARD_TASK.with_options(name=name), 0
 
-    @contextmanager
-    def watching(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
-        watch, shown = WATCHER.get(), 0
-        # The work is an event loop, which must not wait for Prefect's API.
-        with ThreadPoolExecutor(1) as aside:
-            context = copy_context()
-            made: Any = aside.submit(context.run, create_progress_artifact, 0, None, name)
-            bar = made.result()
+        def submit() -> Started:
+            shard = replace(waiting[0], job=self.workspace.scratch / f"{uuid.uuid4().hex}.job")
+            shard.job.write_bytes(pickle.dumps((work, list(units[shard.part]))))
+            started: Any = task.submit(shard.title, shard.job, shard.job.with_suffix(".out"))
+            running[started] = shard
+            started.add_done_callback(lambda _: finished.put(started))
+            return started  # type: ignore[no-any-return]
 
-            def advance(done: int) -> None:
-                nonlocal shown
-                watch(name, done, total)
-                if (percent := 20 * done // total * 5) > shown:
-                    aside.submit(context.run, update_progress_artifact, bar, shown := percent)
+        with bar(name, len(units)) as advance, self._halting(running):
+            while waiting or running:
+                while waiting and self.pool.start(submit, running):
+                    waiting.popleft()
+                try:
+                    # Meanwhile a machine may join.
+                    started = finished.get(timeout=1)
+                except Empty:
+                    continue
+                shard = running.pop(started)
+                if self._succeeded(started, shard):
+                    out = shard.job.with_suffix(".out")
+                    results[shard.part.start] = pickle.loads(out.read_bytes())
+                    out.unlink()
+                    advance(done := done + shard.part.stop - shard.part.start)
+                else:
+                    waiting.appendleft(replace(shard, losses=shard.losses + 1))
+        return [result for first in sorted(results) for result in results[first]]
 
-            watch(name, 0, total)
-            yield advance
+    def serving(
+        self, role: Role, entry: ModelEntry, workspace: Workspace
+    ) -> AbstractContextManager[ModelEntry]:
+        return self.pool.serving(role, entry, workspace)
+
+    watching = staticmethod(bar)
 
     def report(self, name: str, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:
             key = re.sub("[^a-z0-9]+", "-", name.lower())
             create_table_artifact([dict(row) for row in rows], key=key, description=name)
 
-    def _await_records(self) -> None:
+    def _succeeded(self, started: Started, shard: _Shard) -> bool:
+        """False if it is worth another try on another worker."""
+        self._ended.append(started.task_run_id)
+        try:
+            self.pool.finish(started)
+        except Lost as loss:
+            self._lost.append(self._ended.pop())
+            if shard.losses == _MOST_LOSSES:
+                raise Lost(f"{shard.title} lost {_MOST_LOSSES + 1} workers. Last, {loss}") from None
+            get_run_logger().warning("%s runs again: %s", shard.title, loss)
+            return False
+        finally:
+            withdraw(shard.job)
+        return True
+
+    @contextmanager
+    def _halting(self, running: Mapping[Started, _Shard]) -> Iterator[None]:
+        """A shard can take many minutes, and what it has finished so far is in the cache."""
+        try:
+            yield
+        finally:
+            for started, shard in running.items():
+                withdraw(shard.job)
+                self._lost.append(started.task_run_id)
+            self.pool.halt(running)
+
+    def _await_records(self, limit_s: float) -> None:
         """Task states reach the database as events, some time after their tasks end.
 
         Waiting keeps them from being lost at exit. It also keeps them from locking SQLite
         against the next subflow, which Prefect would then retry only after two seconds.
         """
-        deadline = time.monotonic() + _RECORDING_LIMIT_S
-        # A task that was cancelled in the queue never started, so it leaves no record.
-        unrecorded = [f.task_run_id for f in self._futures if not f.wrapped_future.cancelled()]
-        self._futures.clear()
+        deadline = time.monotonic() + limit_s
+        unrecorded, lost = self._ended.copy(), self._lost.copy()
+        self._ended.clear()
+        self._lost.clear()
         with get_client(sync_client=True) as client:
-            while unrecorded and time.monotonic() < deadline:
-                among = TaskRunFilter(id=TaskRunFilterId(any_=unrecorded[:_PAGE]))
+
+            def states(ids: list[uuid.UUID]) -> dict[uuid.UUID, bool]:
+                among = TaskRunFilter(id=TaskRunFilterId(any_=ids[:_PAGE]))
                 runs = client.read_task_runs(task_run_filter=among)
-                ended = {run.id for run in runs if run.state and run.state.is_final()}
+                return {run.id: bool(run.state and run.state.is_final()) for run in runs}
+
+            while unrecorded and time.monotonic() < deadline:
+                ended = {each for each, final in states(unrecorded).items() if final}
                 unrecorded = [each for each in unrecorded if each not in ended]
                 if not ended:
                     time.sleep(0.05)
+            # A task that died with its process could not say so, and would be listed as running.
+            for each, final in states(lost).items() if lost else ():
+                if not final:
+                    client.set_task_run_state(each, Crashed(message="It was cut off."), force=True)

@@ -33,7 +33,9 @@ if __name__ == "__main__":
     _READY = os.dup(sys.stdout.fileno())
     # Nobody reads the pipe after the first line, so stray output would fill it.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    app = TrustedHostMiddleware(create_app(final=True), allowed_hosts=["127.0.0.1", "localhost"])
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    hosts = [listener.getsockname()[0], "localhost"]
+    app = TrustedHostMiddleware(create_app(final=True), allowed_hosts=hosts)
     server = _Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2))
     threading.Thread(target=_stop_at_end_of_input, args=[server], daemon=True).start()
-    server.run([socket.socket(fileno=int(sys.argv[1]))])
+    server.run([listener])

@@ -1,4 +1,4 @@
-"""A Prefect server of our own, on loopback, for as long as a block runs.
+"""A Prefect server of our own, by default on loopback, for as long as a block runs.
 
 Prefect's temporary server has no UI, and is killed before it has recorded the last task states.
 """
@@ -37,10 +37,16 @@ class Server:
 
 
 @contextmanager
-def own_server(*, port: int = 0, ui: bool = False) -> Iterator[Server]:
-    """It is still starting when the block begins, so that the caller can do its imports."""
+def own_server(
+    *, host: str = "127.0.0.1", port: int = 0, ui: bool = False, login: str | None = None
+) -> Iterator[Server]:
+    """It is still starting when the block begins, so that the caller can do its imports.
+
+    `login` is a name and a password, with a colon between them.
+    """
+    guard = {"PREFECT_SERVER_API_AUTH_STRING": login} if login else {}
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        listener = socket.create_server((host, port))
     except OSError as error:
         raise BuildError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
     with listener, tempfile.TemporaryFile() as log:
@@ -48,7 +54,7 @@ def own_server(*, port: int = 0, ui: bool = False) -> Iterator[Server]:
         process = subprocess.Popen(
             # -P keeps the user's own `flows` or `tasks.py` off the module path.
             [sys.executable, "-P", "-m", "avforge.flows.serve", str(listener.fileno())],
-            env=os.environ | _settings(url, ui=ui),
+            env=os.environ | _settings(url, ui=ui) | guard,
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -21,11 +21,15 @@ async def dispatch(
     asks: Sequence[Ask],
     files: Mapping[Shown, Path],
     keep: Callable[[Ask, Reply], Awaitable[None]],
+    rendered: Callable[[Shown], Awaitable[bool]] | None = None,
 ) -> None:
-    """After a failure nothing new is sent, but replies that are on their way are still kept."""
+    """After a failure nothing new is sent, but replies that are on their way are still kept.
+
+    While `files` is still being filled, `rendered` waits for an input and says if it could be made.
+    """
     by_input: dict[object, list[Ask]] = defaultdict(list)
     for ask in asks:
-        by_input[files[ask.shown].name if ask.shown else ask.key].append(ask)
+        by_input[ask.shown or ask.key].append(ask)
     queues: list[deque[Ask]] = [deque() for _ in replicas]
     for name, alike in by_input.items():
         # In every round a clip goes to the replica that has it in its cache.
@@ -36,6 +40,8 @@ async def dispatch(
     async def work(replica: Replica, queue: deque[Ask]) -> None:
         while queue and not faults:
             ask = queue.popleft()
+            if ask.shown and rendered and not await rendered(ask.shown):
+                continue
             media = files[ask.shown] if ask.shown else None
             async with room if ask.shown and ask.shown.duration > _LONG_S else nullcontext():
                 try:

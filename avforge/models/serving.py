@@ -1,4 +1,4 @@
-"""A vLLM server of our own, on loopback, for as long as a block runs."""
+"""A vLLM server of our own, by default on loopback, for as long as a block runs."""
 
 import os
 import shutil
@@ -22,11 +22,13 @@ _STOP_LIMIT_S = 60.0
 _PERCEIVING: tuple[Role, ...] = ("omni", "holistic")
 
 
-def vllm_arguments(role: Role, entry: ModelEntry, port: int, clips: Path) -> list[str]:
+def vllm_arguments(
+    role: Role, entry: ModelEntry, port: int, clips: Path, host: str = "127.0.0.1"
+) -> list[str]:
     """What follows `vllm`. The user's own arguments come last, so that they win."""
     serve = entry.serve
     flags: dict[str, object] = {
-        "--host": "127.0.0.1",
+        "--host": host,
         "--port": port,
         "--tensor-parallel-size": serve.gpus,
     }
@@ -62,10 +64,11 @@ class Server:
 
 @contextmanager
 def serving(
-    role: Role, entry: ModelEntry, *, clips: Path, log: Path, port: int = 0
+    role: Role, entry: ModelEntry, *, clips: Path, log: Path, port: int = 0, host: str = "127.0.0.1"
 ) -> Iterator[Server]:
     """The server is healthy when the block begins, and its GPUs are free when it has ended."""
-    command = [*_program(entry), *vllm_arguments(role, entry, port := _free(port), clips)]
+    port = _free(host, port)
+    command = [*_program(entry), *vllm_arguments(role, entry, port, clips, host)]
     key = api_key(entry)
     for folder in (clips, log.parent):
         folder.mkdir(parents=True, exist_ok=True)
@@ -84,7 +87,7 @@ def serving(
         )
     # Leaving closes the keeper's standard input, and waits for it to stop the server.
     with process:
-        server = Server(role, f"http://127.0.0.1:{port}/v1", process, log)
+        server = Server(role, f"http://{host}:{port}/v1", process, log)
         _await_health(server, entry.serve.startup_s)
         yield server
 
@@ -114,10 +117,10 @@ def _program(entry: ModelEntry) -> list[str]:
     return [program, *rest]
 
 
-def _free(port: int) -> int:
+def _free(host: str, port: int) -> int:
     """Another server on the port would answer the health check in our own one's place."""
     try:
-        with socket.create_server(("127.0.0.1", port)) as listener:
+        with socket.create_server((host, port)) as listener:
             return int(listener.getsockname()[1])
     except OSError as error:
         raise BuildError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None

@@ -18,11 +18,12 @@ from avforge.core.timeline import Timeline
 from avforge.models.client import Replica, connect
 from avforge.models.costs import Cost
 from avforge.models.dispatch import dispatch
-from avforge.models.serving import serving, vllm_arguments
+from avforge.models.serving import vllm_arguments
 from avforge.tasks.checking import Medium, examine
 from avforge.tasks.project import Project
 from avforge.tasks.replies import Receipt, outcome_of, refuse_mostly_invalid, stored_reply
 from avforge.tasks.scheduling import Scheduler
+from avforge.tasks.supply import Supply
 
 Prepare: TypeAlias = Callable[[Collection[Shown], InputProfile], Mapping[Shown, Path]]
 """Renders inputs. It leaves out those that it cannot, whose candidates must then be rejected."""
@@ -40,8 +41,8 @@ class Asker:
     spent: dict[str, Cost] = field(default_factory=dict)
     """By stage."""
     _checked: set[tuple[Role, Medium]] = field(default_factory=set)
-    _running: dict[str, str] = field(default_factory=dict)
-    """The address of the one server that is ours, under the command that started it."""
+    _running: dict[str, ModelEntry] = field(default_factory=dict)
+    """The one model whose servers are ours, under the command that started them."""
     _server: ExitStack = field(default_factory=ExitStack)
 
     def answer(self, asks: Collection[Ask], prepare: Prepare) -> set[str]:
@@ -66,16 +67,16 @@ class Asker:
         entry, workspace = self.project.manifest.models[role], self.project.workspace
         if not (asks := [ask for ask in asks if not stored_reply(workspace, ask, entry)]):
             return
-        # A server that runs is checked before anything is rendered. Ours starts only afterwards.
+        # A running server is checked before anything is rendered. Ours starts after the first wave.
         if entry.url:
             self._check(role, asks)
-        files = prepare(dict.fromkeys(ask.shown for ask in asks if ask.shown), entry.input)
+        supply = Supply.of(asks, lambda shown: prepare(shown, entry.input))
+        supply.render_next()
         self._check(role, asks)
-        possible = [ask for ask in asks if ask.shown is None or ask.shown in files]
-        asyncio.run(self._pay(role, self._reachable(role), possible, files))
+        supply.feed(self._pay(role, self._reachable(role), asks, supply))
 
     async def _pay(
-        self, role: Role, entry: ModelEntry, asks: Sequence[Ask], files: Mapping[Shown, Path]
+        self, role: Role, entry: ModelEntry, asks: Sequence[Ask], supply: Supply
     ) -> None:
         workspace, name = self.project.workspace, f"ask {role}"
         trials: dict[str, list[Receipt]] = defaultdict(list)
@@ -95,7 +96,7 @@ class Asker:
             for replica in replicas:
                 await self._refuse_swapped(replica)
             with self.scheduler.watching(name, len(asks)) as watch:
-                await dispatch(replicas, asks, files, keep)
+                await dispatch(replicas, asks, supply.files, keep, supply.rendered)
 
     def _check(self, role: Role, asks: Sequence[Ask]) -> None:
         for medium in sorted({_medium(ask) for ask in asks}, reverse=True):
@@ -131,10 +132,11 @@ class Asker:
         if (launch := self._launch(role)) not in self._running:
             self.close()
             with self.scheduler.watching(f"start {role}", 1) as watch:
-                server = serving(role, entry, clips=workspace.clips, log=workspace.server_log(role))
-                self._running[launch] = self._server.enter_context(server).url
+                server = self.scheduler.serving(role, entry, workspace)
+                self._running[launch] = self._server.enter_context(server)
                 watch(1)
-        return entry.model_copy(update={"url": (self._running[launch],)})
+        served = self._running[launch]
+        return entry.model_copy(update={"url": served.url, "api_key_env": served.api_key_env})
 
     def _launch(self, role: Role) -> str:
         """Equal for roles that one server can play."""

@@ -101,12 +101,16 @@ class Refinery:
     def _refine(self, videos: list[Video]) -> None:
         recipe = self.order.recipe
         work = partial(refine_shard, recipe, self.project.manifest, dry=self.dry, only=self.only)
-        found = self.scheduler.map(f"refine {recipe.name}", work, videos)
+        found = self.scheduler.map(f"refine {recipe.name}", work, videos, _length)
         for video, result in zip(videos, found, strict=True):
             if result:
                 self._results[video.source.id] = result
             else:
                 self._results.pop(video.source.id, None)
+
+
+def _length(video: Video) -> float:
+    return video.footage.span.length
 
 
 def rounds(

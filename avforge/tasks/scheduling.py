@@ -7,11 +7,17 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias, TypeVar
 
+from avforge.core.endpoint import ModelEntry, Role
+from avforge.core.workspace import Workspace
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Takes the name of some work, how much of it is done, and how much there is."""
+
+Weight: TypeAlias = Callable[[T], float] | None
+"""Tells how long a unit takes, next to the others. With none, all take the same."""
 
 _MOST_SHARDS = 256
 _SHARD_SIZE = 64
@@ -20,8 +26,19 @@ _SHARD_SIZE = 64
 class Scheduler(Protocol):
     def stage(self, name: str, work: Callable[[], R]) -> R: ...
 
-    def map(self, name: str, work: Callable[[list[T]], list[R]], units: Sequence[T]) -> list[R]:
-        """One result for each unit, in order. `work` takes a shard, maybe in another process."""
+    def map(
+        self,
+        name: str,
+        work: Callable[[list[T]], list[R]],
+        units: Sequence[T],
+        weight: Weight[T] = None,
+    ) -> list[R]:
+        """One result for each unit, in order. `work` takes a shard, maybe on another machine."""
+
+    def serving(
+        self, role: Role, entry: ModelEntry, workspace: Workspace
+    ) -> AbstractContextManager[ModelEntry]:
+        """Starts vLLM on the GPUs at hand, and gives the entry with its replicas' addresses."""
 
     def watching(self, name: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
         """Shows work that runs in this process. The function takes how much is done."""
@@ -34,11 +51,31 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def shards(units: Sequence[T], workers: int) -> list[list[T]]:
-    """Enough to keep every worker busy, and few enough for a scheduler to track."""
+def shards(units: Sequence[T], workers: int, weight: Weight[T] = None) -> list[slice]:
+    """Runs of about equal weight: enough to keep every worker busy, and few enough to track.
+
+    The heaviest come first, so that no long one is left to run alone at the end.
+    """
     count = max(4 * workers, min(_MOST_SHARDS, len(units) // _SHARD_SIZE))
-    size = max(1, -(-len(units) // count))
-    return [list(units[first : first + size]) for first in range(0, len(units), size)]
+    weights = [weight(unit) for unit in units] if weight else [1.0] * len(units)
+    share, first, held = sum(weights) / count, 0, 0.0
+    found = []
+    for index, each in enumerate(weights):
+        if held and held + each / 2 > share:
+            found.append((held, slice(first, index)))
+            first, held = index, 0.0
+        held += each
+    if units:
+        found.append((held, slice(first, len(units))))
+    return [part for _, part in sorted(found, key=lambda pair: -pair[0])]
+
+
+@contextmanager
+def serving_here(role: Role, entry: ModelEntry, workspace: Workspace) -> Iterator[ModelEntry]:
+    from avforge.models.serving import serving
+
+    with serving(role, entry, clips=workspace.clips, log=workspace.server_log(role)) as server:
+        yield entry.model_copy(update={"url": (server.url,)})
 
 
 def unwatched(name: str, done: int, total: int) -> None:
@@ -53,15 +90,25 @@ class Threads:
     def stage(self, name: str, work: Callable[[], R]) -> R:
         return work()
 
-    def map(self, name: str, work: Callable[[list[T]], list[R]], units: Sequence[T]) -> list[R]:
-        results: list[R] = []
+    def map(
+        self,
+        name: str,
+        work: Callable[[list[T]], list[R]],
+        units: Sequence[T],
+        weight: Weight[T] = None,
+    ) -> list[R]:
+        parts = shards(units, self.workers, weight)
+        results: dict[int, list[R]] = {}
         if units:
-            self.progress(name, 0, len(units))
+            self.progress(name, done := 0, len(units))
         with ThreadPoolExecutor(self.workers) as pool:
-            for shard in pool.map(work, shards(units, self.workers)):
-                results += shard
-                self.progress(name, len(results), len(units))
-        return results
+            found = pool.map(work, (list(units[part]) for part in parts))
+            for part, shard in zip(parts, found, strict=True):
+                results[part.start] = shard
+                self.progress(name, done := done + len(shard), len(units))
+        return [result for first in sorted(results) for result in results[first]]
+
+    serving = staticmethod(serving_here)
 
     @contextmanager
     def watching(self, name: str, total: int) -> Iterator[Callable[[int], None]]:

@@ -19,7 +19,7 @@ from avforge.tasks.project import Project
 Mode: TypeAlias = Literal["end-to-end", "cascaded", "reasoned"]
 
 _PAPER_TOKENS = 512
-_USED = "workspace", "seed", "models", "prompts", "run"
+_USED = "workspace", "seed", "models", "prompts", "run", "cluster"
 
 
 class Options(Section):

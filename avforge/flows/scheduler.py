@@ -37,7 +37,7 @@ _STAGE: ContextVar[Callable[[], None]] = ContextVar("stage")
 
 _PAGE = 200  # the most that the API returns at once
 _RECORDING_LIMIT_S = 30.0
-_RECORDING_LIMIT_ON_FAILURE_S = 3.0
+_HASTY_LIMIT_S = 3.0
 # A shard that takes down a fourth worker is the likely cause.
 _MOST_LOSSES = 3
 
@@ -85,9 +85,7 @@ class PrefectScheduler:
         finally:
             _STAGE.reset(token)
             with suppress(httpx.HTTPError):
-                self._await_records(
-                    _RECORDING_LIMIT_S if results else _RECORDING_LIMIT_ON_FAILURE_S
-                )
+                self._await_records(_RECORDING_LIMIT_S if results else _HASTY_LIMIT_S)
         return results[0]
 
     def map(

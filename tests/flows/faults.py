@@ -25,6 +25,7 @@ from tests.flows.clusters import alive, contents, family, until
 from tests.modelserver import ModelServer, Refusal, Said
 
 TIMEOUT_S = 10
+_STOPPED = psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP
 GATES = {
     "kill ffmpeg": ("ffmpeg",),
     "kill a worker": ("ffmpeg",),
@@ -150,7 +151,7 @@ class Rig(ExitStack):
         self._serials.clear()
 
     def _answer(self, call):
-        """A reply carries a serial number, so one that was stored can be told from one that was lost."""
+        """Serial numbers tell a reply that was stored from one that was lost on its way."""
         earlier = self._serials[call.stage, call.prompt, call.media_id]
         stored = self.bench.work.glob("state/replies/*/*.json")
         if earlier & {json.loads(path.read_text()).get("reasoning") for path in stored}:
@@ -166,7 +167,7 @@ class Rig(ExitStack):
     def _arrivals(self):
         for mark in (self.bench.folder / "gate").iterdir():
             try:
-                if (ffmpeg := psutil.Process(int(mark.name))).status() == psutil.STATUS_STOPPED:
+                if (ffmpeg := psutil.Process(int(mark.name))).status() in _STOPPED:
                     mark.unlink()
                     yield Held("ffmpeg", ffmpeg)
             except psutil.NoSuchProcess:
@@ -182,12 +183,13 @@ class Rig(ExitStack):
         name, passes = fault = self._waiting[0]
         if passes:
             fault[1] -= 1
-        elif held.ffmpeg is None or held.ffmpeg.ppid() in {p.pid for p in family(*self.workers)}:
-            if self._inflict(name, held) is not False:
-                self._waiting.popleft()
-                self._doomed = name not in SURVIVED
-                self.struck[name] += 1
-                print(name, "at", held.gate, flush=True)
+        elif held.ffmpeg and held.ffmpeg not in family(*self.workers):
+            return
+        elif self._inflict(name, held):
+            self._waiting.popleft()
+            self._doomed = name not in SURVIVED
+            self.struck[name] += 1
+            print(name, "at", held.gate, flush=True)
 
     def _inflict(self, name, held):
         """False if it missed."""

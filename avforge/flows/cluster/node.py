@@ -21,8 +21,8 @@ from ray._private.parameter import RayParams
 _LONGEST_TEMP = 20  # The paths of Ray's sockets must fit in 107 bytes.
 
 
-class _Node(Node):
-    def start_api_server(self, **_: object) -> None:  # type: ignore[override]
+class _Node(Node):  # type: ignore[misc]
+    def start_api_server(self, **_: object) -> None:
         """The dashboard, which does that reporting."""
 
 

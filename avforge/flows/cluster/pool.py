@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import ray
-from prefect.task_runners import TaskRunner
 from prefect_ray import RayTaskRunner
 from prefect_ray.context import remote_options
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
@@ -56,7 +55,7 @@ class RayPool:
         if most < self.cluster.cpus_per_shard:
             raise BuildError(f"cluster.cpus_per_shard: the largest node has only {most} CPUs")
 
-    def runner(self) -> TaskRunner[Any]:
+    def runner(self) -> Any:
         return RayTaskRunner()
 
     def slots(self) -> int:
@@ -117,9 +116,8 @@ class RayPool:
         gone, lines = [], []
         for machine, answer in zip(new, asked, strict=True):
             try:
-                found = faults(
-                    ray.get(answer, timeout=self.cluster.wait_s), self._here, self.manifest
-                )
+                there = ray.get(answer, timeout=self.cluster.wait_s)
+                found = faults(there, self._here, self.manifest)
             except GetTimeoutError:
                 found = ["does not answer"]
             except RayError:

@@ -61,7 +61,7 @@ def surveyor(manifest: Manifest) -> Callable[[], Survey]:
             with urllib.request.urlopen(request, timeout=20):
                 return True
 
-        tests = {
+        tests: dict[str, Callable[[], object]] = {
             "avforge": code,
             "av": lambda: importlib.metadata.version("av"),
             "ffmpeg": ffmpeg,

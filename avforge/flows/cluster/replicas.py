@@ -68,9 +68,9 @@ def replicas(
             ray.kill(actor)
 
 
-def _url(starting: "ray.ObjectRef[str]", place: Machine) -> str:
+def _url(starting: object, place: Machine) -> str:
     try:
-        return ray.get(starting)
+        return str(ray.get(starting))
     except RayTaskError as error:
         if isinstance(error.cause, AvforgeError):
             raise type(error.cause)(f"{place}: {error.cause}") from None

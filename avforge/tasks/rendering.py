@@ -36,6 +36,10 @@ class _Job:
     library: Library
 
 
+def _length(job: _Job) -> float:
+    return sum(timeline.duration for timeline in job.timelines)
+
+
 def clip_path(cache: Cache, timeline: Timeline, profile: Profile) -> Path:
     return cache.path("clips", _key(timeline, profile), timeline.suffix)
 
@@ -78,7 +82,7 @@ def render_clips(
         for of_source in batches.values()
         for batch in of_source
     ]
-    rendered = scheduler.map("render", partial(_render_shard, workspace, profile), jobs)
+    rendered = scheduler.map("render", partial(_render_shard, workspace, profile), jobs, _length)
     for job in rendered:
         clips.update(job)
     return clips, sum(map(len, rendered))

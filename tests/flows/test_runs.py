@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from contextlib import contextmanager
 
 import httpx
@@ -15,6 +14,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.benches import AVFORGE, Bench, avforge, items_of
+from tests.flows.clusters import alive, family, until, with_program
 from tests.selftiming import Film
 
 
@@ -115,23 +115,21 @@ def test_a_build_that_cannot_succeed_exits_1_with_the_cause_alone(built, ui):
     assert items_of(built.latest) == before
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_build_leaves_no_server_and_no_release(bench, built, history, stop):
-    for number in range(4):
-        bench.add(Film(number, 8))
-    manifest = bench.manifest(
-        sources=[{"dataset": "table", "media": "videos"}], categories=["sync"]
-    )
-    with started("build", manifest, env=history) as build:
-        while not any(bench.work.glob("cache/scratch/*/*.picture")):
-            assert build.poll() is None, build.stderr.read()
-            time.sleep(0.02)
-        children = psutil.Process(build.pid).children(recursive=True)
-        os.killpg(build.pid, stop)
-        assert "Traceback" not in build.communicate(timeout=120)[1]
-    deadline = time.monotonic() + 60
-    while any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in children):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    assert (build.returncode != 0, bench.latest.exists()) == (True, False)
-    assert bench.build().counts == {"sync": {"train": 16}}
+@pytest.mark.parametrize(
+    ("stop", "processes"), [(signal.SIGINT, False), (signal.SIGTERM, False), (signal.SIGKILL, True)]
+)
+def test_a_stopped_build_leaves_no_process_and_no_release(
+    bench, built, history, tmp_path, stop, processes
+):
+    """The signal is for the build alone, as a batch system sends it, and ffmpeg would never end."""
+    bench.add(Film(1, 6, events=((4.25, 5),)), "bell")
+    manifest = bench.manifest(**built.settings | {"splits": {}, "run": {"processes": processes}})
+    env = with_program(tmp_path, "ffmpeg", f": >{tmp_path}/began\nexec sleep 3600", history)
+    with started("build", manifest, env=env) as build:
+        until(lambda: (tmp_path / "began").exists() or build.poll() is not None)
+        children = family(build)
+        build.send_signal(stop)
+        assert "Traceback" not in build.communicate(timeout=100)[1]
+    until(lambda: not any(map(alive, children)), 60)
+    assert (abs(build.returncode) % 128, bench.latest.exists()) == (stop, False)
+    assert bench.build().counts == {"onset": {"train": 1}}

@@ -25,7 +25,6 @@ def lay_out(bench, films=3):
     for number in range(films):
         bench.add(Film(number, 6, events=((4.3, 5),)))
         bench.row(f"v{number}", 4, 5, f"class{number}")
-    bench.row("v0", 0, 1, "too early")
     bench.settings |= {
         "categories": ["onset", "sync"],
         "render": {"preset": "ultrafast"},

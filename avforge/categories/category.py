@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from avforge.core.clock import Seconds, Span
 from avforge.core.item import Draft
+from avforge.core.labels import words
 from avforge.core.source import Material
 from avforge.scoring.intervals import Table
 from avforge.scoring.parsing import Bare, Invalid, first_value
@@ -49,7 +51,7 @@ class Category(ABC, Generic[A]):
     """Tells a model how to write its answer."""
     metrics: ClassVar[tuple[str, ...]] = ("accuracy",)
     primary: ClassVar[str] = "accuracy"
-    """The metric of breakdowns, perturbations and blind baselines."""
+    """The metric of breakdowns and perturbations."""
     errors: ClassVar[tuple[str, ...]] = ()
     """Metrics where less is better. They leave invalid predictions out, as zero would be best."""
     macro_over: ClassVar[str | None] = None
@@ -68,6 +70,18 @@ class Category(ABC, Generic[A]):
     """How many questions one person answers for the human reference."""
     blind_strata: ClassVar[tuple[str, ...]] = ("dataset",)
     """Those are even over the first of these columns, and in proportion over the others."""
+    labels: ClassVar[tuple[Any, ...]] = ()
+    """Every answer, where there are only a few. The audit holds blind guesses to chance."""
+    timed: ClassVar[Mapping[str, float | None]] = {}
+    """Metrics on which the audit guesses times, each with the IoU or seconds that make a hit."""
+    worded: ClassVar[tuple[str, ...]] = ()
+    """Metrics on which the audit guesses words."""
+    advisory: ClassVar[tuple[str, ...]] = ()
+    """Those of them that a small vocabulary raises by itself. They stop no build."""
+    needs_timing: ClassVar[bool] = False
+    """Whether the label must follow only from how sound and picture line up."""
+    method: ClassVar[str] = ""
+    """How an answer is made, for the dataset card."""
 
     def posed(self, row: Row) -> str:
         """The question as it is put to a model, with any options."""
@@ -92,6 +106,19 @@ class Category(ABC, Generic[A]):
     def retimed(self, answer: A, clock: Callable[[Seconds], Seconds]) -> A:
         """The same answer on another clock, such as that of a cropped clip."""
         return answer
+
+    def sought(self, answer: A, metric: str) -> Sequence[Span]:
+        """The spans that a blind guess must hit, to score on one of the `timed` metrics."""
+        return self.spans(answer)
+
+    def options(self, row: Row) -> Sequence[str]:
+        """What each of the `labels` stands for, in a multiple choice."""
+        return ()
+
+    def cues(self, row: Row) -> Sequence[object]:
+        """What a text-only lookup may go by: the question, its words and their pairs."""
+        said = words(row["question"])
+        return [said, *said, *pairwise(said)]
 
     @abstractmethod
     def check(self, bundle: Sequence[Draft]) -> None:

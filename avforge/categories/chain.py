@@ -1,8 +1,9 @@
 """Which steps are done, and when? The answer is all of them, in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import ClassVar
 
 from avforge.categories.category import Category, Row
 from avforge.categories.span import check_in_scene
@@ -49,6 +50,11 @@ class Chain(Category[tuple[TimedStep, ...]]):
     )
     metrics = "ordered_step_f1", "unordered_step_f1", "exact_chain"
     primary = "ordered_step_f1"
+    timed: ClassVar[Mapping[str, float | None]] = {"ordered_step_f1": None}
+    method = (
+        "The annotated steps of the clip, in the order of their starts. A model may correct a "
+        "label, and never adds or reorders steps."
+    )
 
     def spans(self, answer: tuple[TimedStep, ...]) -> Sequence[Span]:
         return [step.span for step in answer]
@@ -57,6 +63,10 @@ class Chain(Category[tuple[TimedStep, ...]]):
         self, answer: tuple[TimedStep, ...], clock: Callable[[Seconds], Seconds]
     ) -> tuple[TimedStep, ...]:
         return tuple(TimedStep(clock(step.start), clock(step.end), step.label) for step in answer)
+
+    def sought(self, answer: tuple[TimedStep, ...], metric: str) -> Sequence[Span]:
+        """A guess is a whole chain, laid over this."""
+        return [Span(answer[0].start, max(step.end for step in answer))]
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:

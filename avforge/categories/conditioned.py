@@ -51,6 +51,12 @@ class Conditioned(Category[Grounded]):
     metrics = "anchor_tiou", "target_tiou", *TEXT_METRICS, "joint"
     primary = "anchor_tiou"
     time_and_text = "target_tiou", "token_f1"
+    timed: ClassVar[Mapping[str, float | None]] = {"anchor_tiou": None, "target_tiou": None}
+    worded = advisory = ("token_f1",)
+    method = (
+        "The anchor is an annotation, which a model may refine or place. The target is an "
+        "annotated neighbour, or a window beside the anchor that a model describes."
+    )
 
     def spans(self, answer: Grounded) -> Sequence[Span]:
         anchor = Span(answer.anchor_start, answer.anchor_end)
@@ -60,6 +66,9 @@ class Conditioned(Category[Grounded]):
         anchor = clock(answer.anchor_start), clock(answer.anchor_end)
         target = clock(answer.target_start), clock(answer.target_end)
         return Grounded(*anchor, *target, answer.answer)
+
+    def sought(self, answer: Grounded, metric: str) -> Sequence[Span]:
+        return [self.spans(answer)[self.metrics.index(metric)]]
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:

@@ -38,6 +38,12 @@ class CrossModal(Category[Described]):
     metrics = "tiou", *TEXT_METRICS, "joint"
     primary = "joint"
     time_and_text = "tiou", "token_f1"
+    timed: ClassVar[Mapping[str, float | None]] = {"tiou": None}
+    worded = advisory = ("token_f1",)
+    method = (
+        "One model finds an event that occurs once and describes it in both senses. Another writes "
+        "the question, and confirms that it needs both."
+    )
 
     def spans(self, answer: Described) -> Sequence[Span]:
         return (Span(answer.start, answer.end),)

@@ -81,6 +81,14 @@ class LongAudio(Category[Letter]):
     normalizable = False
     blind_size = 150
     blind_strata = "language", "domain"
+    labels = LETTERS
+    method = (
+        "A model writes the question and its options from captions of the recording. A text-only "
+        "model must fail it, and a listening model must find its evidence."
+    )
+
+    def options(self, row: Row) -> Sequence[str]:
+        return list(row["options"])
 
     def posed(self, row: Row) -> str:
         return with_options(row["question"], row["options"])

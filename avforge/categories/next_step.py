@@ -9,7 +9,7 @@ from avforge.categories.category import Category, Landmark, Row
 from avforge.core.clock import Span
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
-from avforge.core.labels import contains
+from avforge.core.labels import canonical, contains
 from avforge.scoring.parsing import Bare, as_text, first_value
 from avforge.scoring.text import TEXT_METRICS, text_scores
 
@@ -35,6 +35,17 @@ class NextStep(Category[NextAction]):
     primary = "token_f1"
     croppable = False
     review_clip = "full"
+    worded = "exact_match", "token_f1"
+    advisory = ("token_f1",)
+    method = (
+        "The annotated step that begins next after those that the question names. A model may "
+        "name an object that the label leaves open."
+    )
+
+    def cues(self, row: Row) -> Sequence[object]:
+        """The last few of the steps that the question names."""
+        steps = tuple(canonical(step["label"]) for step in json.loads(row.get("observed") or "[]"))
+        return [steps[first:] for first in range(len(steps))] or super().cues(row)
 
     def landmarks(self, row: Row) -> Sequence[Landmark]:
         target = Landmark(row["target_start"], row["target_end"], "the next step")

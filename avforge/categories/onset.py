@@ -1,6 +1,7 @@
 """When does an event begin? The answer is one time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
 
 from avforge.categories.category import Category, Row
 from avforge.core.clock import Seconds, Span
@@ -18,6 +19,11 @@ class Onset(Category[Seconds]):
     metrics = "acc@0.5s", "acc@1s", "mae"
     primary = "acc@1s"
     errors = ("mae",)
+    timed: ClassVar[Mapping[str, float | None]] = {"acc@1s": 1.0}
+    method = (
+        "The start of an event's first annotated occurrence. A coarse label is moved to where a "
+        "model first hears the event or, with no model, to a clear attack within the label's step."
+    )
 
     def spans(self, answer: Seconds) -> Sequence[Span]:
         return (Span(answer, answer),)

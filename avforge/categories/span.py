@@ -1,7 +1,8 @@
 """When does an event or a step take place? The answer is every span of it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
+from typing import ClassVar
 
 from avforge.categories.category import Category, Row
 from avforge.core.clock import Seconds, Span, seconds_at
@@ -48,6 +49,11 @@ class Spans(Category[tuple[Span, ...]]):
     )
     metrics = "f1@0.3", "f1@0.5", "f1@0.7", "tiou"
     primary = "f1@0.5"
+    timed: ClassVar[Mapping[str, float | None]] = {"f1@0.5": 0.5}
+    method = (
+        "Every annotated span of one event or step. Models may drop a span in which they find "
+        "nothing, or choose the sense that is asked for. They never move a boundary."
+    )
 
     def spans(self, answer: tuple[Span, ...]) -> Sequence[Span]:
         return answer

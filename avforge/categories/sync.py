@@ -44,6 +44,12 @@ class Sync(Category[YesNo]):
         "mismatches": str,
     }
     response_format = "Answer yes or no."
+    labels = "yes", "no"
+    needs_timing = True
+    method = (
+        "Read from the edit list that the clip was rendered from. The source is taken to be in "
+        "sync."
+    )
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:

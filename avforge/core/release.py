@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from avforge.core.audit import AuditSettings
 from avforge.core.errors import InputError
 from avforge.core.grouping import Grouping
 from avforge.core.item import Split, Tally
@@ -16,6 +17,12 @@ INDEX = "release.json"
 REJECTED = "rejected.parquet"
 PENDING = "pending.parquet"
 SOURCES = "sources.parquet"
+SKETCHES = "sketches.parquet"
+AUDIT = "audit/audit.json"
+TRAITS = "audit/traits.parquet"
+CARD = "README.md"
+REPORT = "report.html"
+CROISSANT = "croissant.json"
 
 
 def items_path(category: str, split: Split) -> str:
@@ -49,6 +56,13 @@ class Release(Stored):
     funnel: tuple[Tally, ...]
     files: dict[str, str]
     """The SHA-256 of every other file."""
+    audit: AuditSettings = AuditSettings()
+    credits: dict[str, str] = Field(default_factory=dict)
+    """The authors of each source, by its name."""
+    unrendered: dict[str, str] = Field(default_factory=dict)
+    """In a media-free release, the SHA-256 that each clip had."""
+    changes: tuple[str, ...] = ()
+    """How it differs from the release that it was derived from, a sentence for each."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:

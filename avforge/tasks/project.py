@@ -1,17 +1,19 @@
 """A manifest with its names looked up and its settings filled in."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from avforge.categories import CATEGORIES, category_named
 from avforge.converters import CONVERTERS
+from avforge.core.audit import AuditSettings
 from avforge.core.errors import InputError, suggest
 from avforge.core.grouping import Grouping
 from avforge.core.manifest import Cap, Manifest, SourceEntry, load_manifest
 from avforge.core.schema import Settings, parse_section
 from avforge.core.workspace import Workspace
+from avforge.gates.blind.judging import BASELINES
 from avforge.prompts import Prompts
 from avforge.tasks.recipes import RECIPES, AnyRecipe
 from avforge.tasks.scheduling import usable_cores
@@ -49,6 +51,7 @@ class Project:
     orders: Mapping[str, Order]
     skipped: Mapping[str, str]
     """Categories that cannot be built, and why."""
+    audit: AuditSettings = field(default_factory=AuditSettings)
 
     @property
     def workspace(self) -> Workspace:
@@ -107,7 +110,16 @@ def load_project(file: Path) -> Project:
         serving = frozenset(entry.title for entry in manifest.sources if _serves(entry, recipe))
         orders[name] = Order(recipe, serving, limits, required=bool(named))
     grouping = _resolve(Grouping, "groups", given, manifest, file)
-    return Project(file, manifest, grouping, prompts, orders, skipped)
+    audit = _resolve(AuditSettings, "audit", given, manifest, file)
+    _check_accepted(audit, f"{file}: settings.audit.accept")
+    return Project(file, manifest, grouping, prompts, orders, skipped, audit)
+
+
+def _check_accepted(audit: AuditSettings, where: str) -> None:
+    valid = [f"{category}/{baseline}" for category in CATEGORIES.entries for baseline in BASELINES]
+    for name in audit.accept:
+        if name not in valid:
+            raise InputError(f"{where}: there is no baseline {name!r}. {suggest(name, valid)}")
 
 
 def _names(typed: Iterable[str], where: str) -> list[str]:
@@ -129,7 +141,7 @@ def _by_category(cap: Cap, where: str) -> Mapping[str, int | None]:
 
 
 def _settings_by_name(file: Path, manifest: Manifest) -> dict[str, Mapping[str, object]]:
-    valid = {name: name for name in ("groups", *CATEGORIES.entries)}
+    valid = {name: name for name in ("groups", "audit", *CATEGORIES.entries)}
     aliases = {each.alias: name for name, each in CATEGORIES.entries.items() if each.alias}
     given: dict[str, Mapping[str, object]] = {}
     for key, values in manifest.settings.items():

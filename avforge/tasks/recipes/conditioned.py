@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from avforge.categories.conditioned import Grounded, Relation
+from avforge.categories.conditioned import CONDITIONED, Grounded, Relation
 from avforge.core.clock import Seconds, Span
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
@@ -19,6 +19,7 @@ from avforge.core.labels import related
 from avforge.core.schema import Range
 from avforge.core.source import Source
 from avforge.gates import check_annotated
+from avforge.scoring.text import token_f1
 from avforge.tasks.recipes.agenda import SLACK, Agenda, Happening, Pairing, agendas
 from avforge.tasks.recipes.conditioned_stages import Lead, Reach, paired, worded
 from avforge.tasks.recipes.context import (
@@ -29,6 +30,8 @@ from avforge.tasks.recipes.context import (
     scaled_context,
     span_layout,
 )
+from avforge.tasks.recipes.crowding import crowded
+from avforge.tasks.recipes.lookups import Entry, looked_up
 from avforge.tasks.recipes.occurrences import Sense, refuse_doubt
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
@@ -61,6 +64,7 @@ class ConditionedSettings(ScaledContextSettings):
             "balance": False,
             "max_answer_share": 1,
             "random_context": False,
+            "max_blind_score": None,
             "refuse_giveaways": False,
         }
     }
@@ -125,6 +129,24 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
         )
         columns = {"relation": plan.relation}
         return [Draft(question, answer, plan.origin, timeline, columns, upstream=plan.upstream)]
+
+    def crowded(self, candidates: Sequence[Candidate[Staged]]) -> set[str]:
+        def placed(plan: Staged) -> tuple[object, Span]:
+            anchor, target = plan.anchor.span, plan.target.span
+            return Grounded(
+                anchor.start, anchor.end, target.start, target.end, ""
+            ), plan.layout.scene
+
+        if (limit := self.settings.max_blind_score) is None:
+            return set()
+        entries = [
+            Entry(each.video.group, [(plan.anchor.meaning, plan.relation)], plan.target.phrase)
+            for each in candidates
+            for plan in [each.plan]
+        ]
+        guesses = zip(entries, looked_up(entries), strict=True)
+        worded = [token_f1(entry.answer, guess or "") for entry, guess in guesses]
+        return crowded(CONDITIONED, candidates, placed, limit, worded)
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         if not self.settings.random_context:

@@ -21,7 +21,9 @@ from avforge.tasks.recipes.recipe import Candidate, RecipeSettings
 # One window of the speech detector, which bounds what a long video costs.
 _LONGEST_STOCK: Seconds = 10.0
 _SPEECH_MARGIN: Seconds = 0.2
-_LEAST_KEPT = 0.6
+# Enough to hide labels in whole seconds. More would leave answers less room to spread in a scene.
+_CROP: Seconds = 1.0
+_CROP_SHARE = 0.4
 
 
 class ContextSettings(RecipeSettings):
@@ -34,6 +36,8 @@ class ContextSettings(RecipeSettings):
     min_own_context_s: NonNegativeFloat = 4.0
     """Where no filler fits, a scene with this much before its answer may stand alone."""
     pad_s: PositiveFloat = 3.0
+    max_blind_score: PositiveFloat | None = 0.26
+    """Of a guess that knows the scene and not its content, on a source's held-out items."""
 
 
 class ScaledContextSettings(ContextSettings):
@@ -72,7 +76,7 @@ def random_layout(
     own_before, own_after = core.start - usable.start, usable.end - core.end
 
     def kept(wanted: Seconds, own: Seconds) -> Seconds:
-        return wanted if own >= wanted else own * rng.uniform(_LEAST_KEPT, 1)
+        return wanted if own >= wanted else own - rng.uniform(0, min(_CROP, own * _CROP_SHARE))
 
     lead, tail = kept(before, own_before), kept(context - before, own_after)
     alone = None

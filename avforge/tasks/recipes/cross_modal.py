@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import Field, PositiveFloat
 
-from avforge.categories.cross_modal import Described, Direction
+from avforge.categories.cross_modal import CROSS_MODAL, Described, Direction
 from avforge.core.clock import Span, merged
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
@@ -23,6 +23,7 @@ from avforge.tasks.recipes.context import (
     span_layout,
 )
 from avforge.tasks.recipes.cross_modal_stages import posed, sighted
+from avforge.tasks.recipes.crowding import crowded
 from avforge.tasks.recipes.occurrences import Occurrences, occurrences
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
@@ -40,7 +41,12 @@ class CrossModalSettings(ScaledContextSettings):
     audio_to_visual_share: float = Field(default=0.5, ge=0, le=1)
 
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
-        "paper": {"audio_to_visual_share": 0.6, "random_context": False, "refuse_giveaways": False}
+        "paper": {
+            "audio_to_visual_share": 0.6,
+            "random_context": False,
+            "max_blind_score": None,
+            "refuse_giveaways": False,
+        }
     }
 
 
@@ -116,6 +122,12 @@ class CrossModalRecipe(Recipe[CrossModalSettings, Anchor, Posed]):
         answer = Described(span.start, span.end, plan.description)
         columns, upstream = {"direction": plan.direction}, (Label.of(anchor.label, anchor.span),)
         return [Draft(plan.question, answer, "model", timeline, columns, upstream=upstream)]
+
+    def crowded(self, candidates: Sequence[Candidate[Posed]]) -> set[str]:
+        def placed(plan: Posed) -> tuple[object, Span]:
+            return Described(plan.span.start, plan.span.end, ""), plan.layout.scene
+
+        return crowded(CROSS_MODAL, candidates, placed, self.settings.max_blind_score)
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         if not self.settings.random_context:

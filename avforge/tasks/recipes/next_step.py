@@ -1,7 +1,6 @@
 """Next-step items: consecutive steps, and a prefix that stops before the one that follows."""
 
 import json
-from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -18,6 +17,7 @@ from avforge.core.labels import canonical, contains, phrases
 from avforge.core.source import Step
 from avforge.core.timeline import Timeline, frames_inside
 from avforge.gates import check_annotated
+from avforge.tasks.recipes.lookups import Entry, looked_up
 from avforge.tasks.recipes.next_step_stages import filled
 from avforge.tasks.recipes.occurrences import refuse_doubt
 from avforge.tasks.recipes.panel import Panel
@@ -157,25 +157,11 @@ class NextStepRecipe(Recipe[NextStepSettings, Window, Window]):
 
 
 def _looked_up(candidates: Sequence[Candidate[Window]]) -> set[str]:
-    """Those that a table of what follows the last few steps, made from other groups, gets right.
-
-    A tie counts as right, since some table would break it that way.
-    """
-    answers: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    own: dict[tuple[str, tuple[str, ...]], Counter[str]] = defaultdict(Counter)
-    histories = []
+    """Those that a table of what follows the last few steps gets right."""
+    entries = []
     for candidate in candidates:
         names = tuple(canonical(step.label) for step in candidate.plan.observed)
-        histories.append([names[start:] for start in range(len(names))])
-        for history in histories[-1]:
-            answers[history][candidate.stratum] += 1
-            own[candidate.video.group, history][candidate.stratum] += 1
-
-    guessed = set()
-    for candidate, backoff in zip(candidates, histories, strict=True):
-        for history in backoff:
-            if others := answers[history] - own[candidate.video.group, history]:
-                if others[candidate.stratum] == max(others.values()):
-                    guessed.add(candidate.id)
-                break
-    return guessed
+        histories = [names[start:] for start in range(len(names))]
+        entries.append(Entry(candidate.video.group, histories, candidate.stratum))
+    guesses = zip(candidates, looked_up(entries), strict=True)
+    return {candidate.id for candidate, guess in guesses if guess == candidate.stratum}

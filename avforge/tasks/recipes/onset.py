@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pydantic import NonNegativeFloat
 
+from avforge.categories.onset import ONSET
 from avforge.core.clock import Seconds, Span
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
@@ -21,6 +22,7 @@ from avforge.tasks.recipes.context import (
     neutral_stock,
     random_layout,
 )
+from avforge.tasks.recipes.crowding import crowded
 from avforge.tasks.recipes.occurrences import Occurrences, occurrences, refuse_doubt
 from avforge.tasks.recipes.onset_stages import first_heard, rewritten
 from avforge.tasks.recipes.panel import Panel
@@ -47,6 +49,7 @@ class OnsetSettings(ContextSettings):
         "paper": {
             "excluded_datasets": ("llp", "r_avst", "wasd", "unav100"),
             "random_context": False,
+            "max_blind_score": None,
             "refuse_giveaways": False,
         }
     }
@@ -108,6 +111,12 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
             f"onset/{plan.event.modality}", candidate.rng("wording"), label=plan.event.phrase
         )
         return [Draft(question, answer, plan.origin, timeline, upstream=plan.upstream)]
+
+    def crowded(self, candidates: Sequence[Candidate[Placed]]) -> set[str]:
+        def placed(plan: Placed) -> tuple[object, Span]:
+            return plan.time, plan.layout.scene
+
+        return crowded(ONSET, candidates, placed, self.settings.max_blind_score)
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         return await neutral_stock(video, effects, self.settings)

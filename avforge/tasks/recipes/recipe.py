@@ -124,6 +124,10 @@ class Recipe(ABC, Generic[S, Proposed, Settled]):
         """Ids of those that are too easy for validation and test."""
         return frozenset()
 
+    def crowded(self, candidates: Sequence[Candidate[Settled]]) -> Set[str]:
+        """Ids without which these would be hard to guess as a set. They only fill an exact size."""
+        return frozenset()
+
     @property
     def mix(self) -> Mix:
         return Mix()

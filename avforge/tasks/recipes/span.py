@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from pydantic import Field, NonNegativeFloat
 
+from avforge.categories.span import SPAN
 from avforge.core.clock import Span
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
@@ -23,6 +24,7 @@ from avforge.tasks.recipes.context import (
     scaled_context,
     span_layout,
 )
+from avforge.tasks.recipes.crowding import crowded
 from avforge.tasks.recipes.occurrences import (
     Occurrences,
     occurrences,
@@ -58,6 +60,7 @@ class SpanSettings(ScaledContextSettings):
             "max_source_share": None,
             "min_sense_overlap": 0,
             "random_context": False,
+            "max_blind_score": None,
             "refuse_giveaways": False,
         }
     }
@@ -116,6 +119,12 @@ class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
             f"span/{event.modality}", candidate.rng("wording"), label=event.phrase
         )
         return [Draft(question, answer, plan.origin, timeline, upstream=plan.upstream)]
+
+    def crowded(self, candidates: Sequence[Candidate[Framed]]) -> set[str]:
+        def placed(plan: Framed) -> tuple[object, Span]:
+            return plan.event.spans, plan.layout.scene
+
+        return crowded(SPAN, candidates, placed, self.settings.max_blind_score)
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         return await neutral_stock(video, effects, self.settings)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from avforge.core.errors import Reject
@@ -62,6 +62,7 @@ def fill(
     ranked: Sequence[Entrant],
     room: Room,
     compose: Callable[[Entrant], Bundle | Rejection | None],
+    crowded: Set[str],
 ) -> Filling:
     """Every candidate ends in the result: as a bundle, or as a rejection."""
     filling, mix, held_out = Filling(), roster.order.recipe.mix, split != "train"
@@ -78,6 +79,8 @@ def fill(
         dataset = candidate.video.source.dataset
         if held_out and candidate.id in roster.guessable:
             return Reject("guessable", "the question alone gives the answer")
+        if candidate.id in crowded and not room.exact:
+            return Reject("crowded", f"{split} has enough items that one blind guess gets right")
         if len(filling.taken) >= room.total:
             if room.exact:
                 return Reject("reserve", f"{split} is full, and keeps this one as a spare")

@@ -19,6 +19,8 @@ from avforge.tasks.refining import Refinement, rejection_of
 T = TypeVar("T")
 Entrant: TypeAlias = Candidate[Any]
 
+_SMALL = 50
+
 
 @dataclass(frozen=True, slots=True)
 class Roster:
@@ -45,6 +47,16 @@ class Roster:
         if not self.guessable:
             return self.candidates
         return [each for each in self.candidates if each.id not in self.guessable]
+
+    def crowded(self, candidates: Iterable[Entrant]) -> set[str]:
+        """Source by source, so that any mix of them is as hard. Small ones are judged together."""
+        datasets: dict[str, list[Entrant]] = defaultdict(list)
+        for each in candidates:
+            if each.id not in self.guessable:
+                datasets[each.video.source.dataset].append(each)
+        small = [each for few in datasets.values() if len(few) < _SMALL for each in few]
+        crowds = [small, *(many for many in datasets.values() if len(many) >= _SMALL)]
+        return set[str]().union(*map(self.order.recipe.crowded, crowds))
 
 
 def enrol(order: Order, refinement: Refinement, judge: Judge) -> Roster:

@@ -1,7 +1,7 @@
 """Settles which candidates become items, moving unreleased groups until every size is met."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from avforge.core.errors import BuildError, Reject
@@ -74,9 +74,24 @@ class Selector:
 
     def _fill_held_out(self, roster: Roster) -> dict[Split, Filling]:
         fillings: dict[Split, Filling] = {}
+        crowded = self._crowded(roster)
         for split in self.project.manifest.splits.held_out:
-            fillings[split] = self._fill(roster, split, fillings)
+            fillings[split] = self._fill(roster, split, fillings, crowded)
         return fillings
+
+    def _crowded(self, roster: Roster) -> set[str]:
+        """A draw is judged with those before it, so that new videos cost no item its place."""
+        places = self.places
+        held_out = [
+            (places.draw_of(each.video.group), each)
+            for each in roster.candidates
+            if places.split_of(each.video.group) != "train"
+        ]
+        crowded: set[str] = set()
+        for last in {number for number, _ in held_out}:
+            found = roster.crowded(each for number, each in held_out if number <= last)
+            crowded |= found & {each.id for number, each in held_out if number == last}
+        return crowded
 
     def _finish(self, roster: Roster, held_out: Mapping[Split, Filling]) -> Filling:
         whole = Filling(rejections=list(roster.rejections))
@@ -86,18 +101,24 @@ class Selector:
             whole.rejections += filling.rejections
         return whole
 
-    def _fill(self, roster: Roster, split: Split, earlier: Mapping[Split, Filling]) -> Filling:
+    def _fill(
+        self,
+        roster: Roster,
+        split: Split,
+        earlier: Mapping[Split, Filling],
+        crowded: Set[str] = frozenset(),
+    ) -> Filling:
         places, composer = self.places, self._composer(roster, split)
         by_draw: dict[int, list[Entrant]] = defaultdict(list)
         for candidate in roster.candidates:
             if places.split_of(candidate.video.group) == split:
                 by_draw[places.draw_of(candidate.video.group)].append(candidate)
         ranked: list[Entrant] = []
+        # They would take turns that they cannot use, or only as a last resort.
+        easy = roster.guessable | crowded if split != "train" else ()
         for _, drawn in sorted(by_draw.items()):
-            # Guessable ones would take turns that they cannot use.
-            easy = roster.guessable if split != "train" else ()
             ranked += evenly(each for each in drawn if each.id not in easy)
-            ranked += [each for each in drawn if each.id in easy]
+            ranked += evenly(each for each in drawn if each.id in easy)
 
         taken = [bundle for filling in earlier.values() for bundle in filling.bundles]
         room = room_in(split, roster, self.project.manifest.splits, taken)
@@ -117,7 +138,7 @@ class Selector:
                 return rejection_of(roster.name, candidate, "render", self.broken[clips_of(bundle)])
             return bundle
 
-        return fill(split, roster, ranked, room, compose)
+        return fill(split, roster, ranked, room, compose, crowded)
 
     def _composer(self, roster: Roster, split: Split) -> Composer:
         """What was composed stays good while the split's stock is the same."""

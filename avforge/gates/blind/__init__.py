@@ -1,0 +1,1 @@
+"""Whether a benchmark can be solved without looking or listening."""

@@ -111,10 +111,6 @@ class Category(ABC, Generic[A]):
         """The spans that a blind guess must hit, to score on one of the `timed` metrics."""
         return self.spans(answer)
 
-    def options(self, row: Row) -> Sequence[str]:
-        """What each of the `labels` stands for, in a multiple choice."""
-        return ()
-
     def cues(self, row: Row) -> Sequence[object]:
         """What a text-only lookup may go by: the question, its words and their pairs."""
         said = words(row["question"])

@@ -87,9 +87,6 @@ class LongAudio(Category[Letter]):
         "model must fail it, and a listening model must find its evidence."
     )
 
-    def options(self, row: Row) -> Sequence[str]:
-        return list(row["options"])
-
     def posed(self, row: Row) -> str:
         return with_options(row["question"], row["options"])
 

@@ -8,6 +8,7 @@ import typer
 
 from avforge import __version__
 from avforge.cli import (
+    auditing,
     building,
     cache,
     cluster,
@@ -37,6 +38,7 @@ for command in (
     building.build,
     recordings.segment,
     releases.verify,
+    auditing.audit,
     reviewing.review,
     reviewing.explain,
     reviewing.diff,

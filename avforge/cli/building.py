@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from avforge.cli.arguments import AsJson, ManifestFile
+from avforge.cli.auditing import show_audit
 from avforge.cli.output import (
     printable,
     progress_bars,
@@ -44,6 +45,8 @@ def build(
     if sample:
         _sample(manifest, sample, only, as_json)
         return
+    from avforge.core.audit import Audit
+    from avforge.core.release import AUDIT
     from avforge.flows.launch import run_build
 
     with progress_bars() as watch:
@@ -64,6 +67,8 @@ def build(
     if built.encoded_whole:
         print(f"{built.encoded_whole:,} clips could not be spliced, and were encoded whole.")
     show_costs(built.spent)
+    if built.new:
+        show_audit(Audit.read(built.release / AUDIT))
     state = "Published" if built.new else "Nothing has changed since"
     print(f"\nRendered {built.rendered:,} clips. {state} {built.release}")
 
@@ -105,6 +110,7 @@ def demo(
         latest = folder / "work" / "releases" / "latest"
         print(f"\nThe questions are in {latest / 'data'}, and their clips in {latest / 'media'}.")
         print(f"A long recording is segmented in {segments}: {show}")
+        print(f"Open the report:    {latest / 'report.html'}")
         print(f"Check the release:  avforge verify {shlex.quote(str(latest))}")
         print("See the run:        avforge ui")
         print(f"Edit and rebuild:   avforge build {shlex.quote(str(manifest))}")

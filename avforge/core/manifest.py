@@ -153,8 +153,18 @@ class Pyannote(Section):
     batch: PositiveInt = 32
 
 
+class About(Section):
+    """For the dataset card and `croissant.json`."""
+
+    description: str = ""
+    creator: str = ""
+    url: str = ""
+    citation: str = ""
+
+
 class Manifest(Section):
     name: Name
+    about: About = About()
     workspace: Path = Path("work")
     seed: int = 0
     rules: Literal["strict", "paper"] = "strict"

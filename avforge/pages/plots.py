@@ -74,6 +74,24 @@ def lines(series: Sequence[Sequence[Point]], x: Axis, y: Axis) -> Markup:
     return _svg([*_frame(x, y), *drawn], _HEIGHT)
 
 
+def histogram(series: Sequence[Sequence[int]], x: Axis) -> Markup:
+    """Counts in equal bins along `x`, each series as shares of its own total."""
+    shares = [[count / (sum(counts) or 1) for count in counts] for counts in series]
+    y = Axis(0.0, 1.05 * max(max(each, default=0) for each in shares) or 1.0, "share")
+    (left, low), (right, high) = _placed([(x.low, y.low), (x.high, y.high)], x, y)
+    drawn = []
+    for number, bins in enumerate(shares):
+        pitch = (right - left) / max(1, len(bins))
+        width = (pitch - 1.5) / len(series)
+        tops = ((left + n * pitch, y.place(share, low, high)) for n, share in enumerate(bins))
+        bars = (
+            tag("rect", x=start + number * width, y=top, width=width, height=low - top)
+            for start, top in tops
+        )
+        drawn.append(tag("g", *bars, class_=f"bars {series_class(number)}"))
+    return _svg([*_frame(x, y), *drawn], _HEIGHT)
+
+
 def scatter(
     series: Sequence[Sequence[Point]], x: Axis, y: Axis, *, mark: Point | None = None
 ) -> Markup:

@@ -1,6 +1,7 @@
 """Coarse accounts of what a rendered clip holds."""
 
 import hashlib
+import io
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -14,6 +15,7 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
+from avforge.core.clock import Seconds
 from avforge.core.errors import Reject
 from avforge.core.measurements import Series
 from avforge.renderers.probe import exact, opened
@@ -22,6 +24,7 @@ from avforge.renderers.signals import ANALYSIS_RATE, spectrum
 VERSION = 1
 
 _THUMBNAIL = 32, 18
+_STILL = 192, 144
 _PEAKS = 4
 _CLICK_WINDOW = 160
 _SKETCH_RATE = Fraction(5)
@@ -62,7 +65,9 @@ def sketch_of(path: Path) -> tuple[Series, Series]:
         picture = np.zeros((0, 9))
         for video in container.streams.video[:1]:
             frames = _thumbnails(container.demux(video))
-            ninths = np.array([f[:, 1:-1].reshape(3, 6, 3, 10).mean((1, 3)).ravel() for f in frames])
+            ninths = np.array(
+                [f[:, 1:-1].reshape(3, 6, 3, 10).mean((1, 3)).ravel() for f in frames]
+            )
             steps = (np.arange(len(ninths)) * float(_SKETCH_RATE / exact(video.average_rate))) // 1
             firsts = np.unique(steps, return_index=True)[1]
             picture = np.add.reduceat(ninths, firsts) / np.diff([*firsts, len(ninths)])[:, None]
@@ -72,6 +77,21 @@ def sketch_of(path: Path) -> tuple[Series, Series]:
     # Encoders cut the highest bands off at different places.
     levels = -10 * np.log10(np.add.reduceat(power[:, :-2], [0, 5, 10], axis=1))
     return Series.of(0.0, float(1 / _SKETCH_RATE), picture), Series.of(0.0, spectra[0].step, levels)
+
+
+def stills(path: Path, times: Iterable[Seconds]) -> Iterator[bytes]:
+    """A small JPEG of the frame at each time."""
+    with opened(path) as container:
+        video = container.streams.video[0]
+        for time in times:
+            container.seek(int(time / exact(video.time_base)), stream=video)
+            for frame in container.decode(video):
+                if (frame.time or 0) + 1 / exact(video.average_rate) > time:
+                    break
+            image = frame.to_image()
+            image.thumbnail(_STILL)
+            image.save(jpeg := io.BytesIO(), "JPEG", quality=70)
+            yield jpeg.getvalue()
 
 
 def _thumbnails(packets: Iterable[Packet[VideoStream]]) -> Iterator[NDArray[np.uint8]]:

@@ -258,6 +258,6 @@ def _publish(
     if found := leaks(items, provenance, project.grouping):
         raise BuildError(f"the splits leak: {found[0]}. Build without --only.")
     # Saved first: a release must never exist whose groups could still be moved.
-    places.save(released={video.group_id for video in provenance.values()})
+    commit = partial(places.save, released={video.group_id for video in provenance.values()})
     contents = Contents(parts, provenance, intake.rejections, intake.funnel)
-    return publish(contents, project, scheduler)
+    return publish(contents, project, scheduler, commit)

@@ -49,7 +49,11 @@ def judged(findings: Sequence[Finding], settings: AuditSettings) -> Iterator[Fin
     sure = holm([finding.p for finding in findings], settings.alpha)
     for place, finding in enumerate(findings):
         excused = finding.advisory or finding.name in settings.accept
-        yield replace(finding, standing="noted" if excused else "shortcut") if place in sure else finding
+        yield (
+            replace(finding, standing="noted" if excused else "shortcut")
+            if place in sure
+            else finding
+        )
 
 
 def complaints(audit: Audit) -> list[str]:

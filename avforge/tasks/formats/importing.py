@@ -7,6 +7,7 @@ from pathlib import Path
 
 from avforge.categories.long_audio import LONG_AUDIO, encode_spans
 from avforge.converters import convert
+from avforge.core.audit import AuditSettings
 from avforge.core.errors import InputError, Reject
 from avforge.core.footage import Footage, MediaRef, Streams, Video
 from avforge.core.grouping import Grouping, Provenance
@@ -49,7 +50,9 @@ def import_benchmark(
     manifest = Manifest(
         name=_NAME, workspace=workspace.resolve(), splits=Splits(test=1.0), sources=(entry,)
     )
-    project, scheduler = Project(file, manifest, Grouping(), Prompts(), {}, {}), Threads(progress)
+    # Its shortcuts are its authors' to mend, and are only reported.
+    project = Project(file, manifest, Grouping(), Prompts(), {}, {}, AuditSettings(enforce=False))
+    scheduler = Threads(progress)
     if (newest := project.workspace.newest_release()) and not _is_import(Release.open(newest)):
         raise InputError(f"--out: {workspace} holds the releases of a build. Name another folder.")
 

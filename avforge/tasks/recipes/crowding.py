@@ -42,9 +42,11 @@ def crowded(
     found: set[str] = set()
     for first in range(batches := -(-len(candidates) // _BATCH)):
         batch = candidates[first::batches]
-        tables = list(_scores(category, [placed(each.plan) for each in batch]))
-        scores = np.vstack([*tables, *([worded[first::batches]] if worded else [])])
-        found.update(batch[place].id for place in _surplus(scores, limit))
+        scores = np.vstack(list(_scores(category, [placed(each.plan) for each in batch])))
+        surplus = _surplus(np.vstack([scores, worded[first::batches]]), limit) if worded else None
+        if surplus is None:
+            surplus = _surplus(scores, limit)
+        found.update(batch[place].id for place in surplus or ())
     return found
 
 
@@ -55,18 +57,16 @@ def _scores(category: Category[Any], placed: Sequence[tuple[Any, Span]]) -> Iter
         yield from (sought.scores(ruler, sought.guesses(ruler)) for ruler in rulers)
 
 
-def _surplus(scores: Floats, limit: float) -> list[int]:
-    """Drops the columns that the best rows score on, a few at a time."""
+def _surplus(scores: Floats, limit: float) -> list[int] | None:
+    """Drops the columns that the best rows score on, a few at a time. None if that cannot help."""
     kept, totals = np.ones(scores.shape[1], bool), scores.sum(axis=1)
-    lowest, surplus = math.inf, []
     while (count := int(kept.sum())) >= _FEWEST_KEPT:
         # Rounded, since machines sum in different orders and must break ties alike.
         means = (totals / count).round(9)
-        if (best := means.max()) < lowest:
-            lowest, surplus = best, np.flatnonzero(~kept).tolist()
+        best = means.max()
         # Of many guesses, one is a little above any limit by luck.
         if best <= limit + scores[means.argmax(), kept].std() / math.sqrt(count):
-            break
+            return list(np.flatnonzero(~kept))
         rivals = means > best - 5 / _SHARPNESS
         harm = (np.exp(_SHARPNESS * (means[rivals] - best)) @ scores[rivals]).round(6)
         dropped = np.argsort(np.where(kept, -harm, 1), kind="stable")[
@@ -74,4 +74,4 @@ def _surplus(scores: Floats, limit: float) -> list[int]:
         ]
         kept[dropped] = False
         totals -= scores[:, dropped].sum(axis=1)
-    return surplus
+    return None

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from avforge.categories import CATEGORIES, Category
 from avforge.categories.category import Row
 from avforge.core.audit import Audit, AuditSettings, Finding
@@ -19,6 +21,7 @@ from avforge.gates.blind.baseline import Case
 from avforge.gates.blind.crossings import Uses, crossings, uses_of
 from avforge.gates.blind.judging import judged
 from avforge.gates.blind.trials import try_baselines
+from avforge.renderers import sketches
 from avforge.tasks.parquet import read_rows
 from avforge.tasks.release.shelf import Shelf, refusing_malformed
 from avforge.tasks.scheduling import Progress, Scheduler, Threads, unwatched
@@ -162,16 +165,12 @@ def _measure(
     shelf: Shelf, paths: Sequence[str], scheduler: Scheduler
 ) -> tuple[dict[str, str], dict[str, _Traits]]:
     """Each clip's key, and the traits under it: from the release, the cache or the clip."""
-    import orjson
-
-    from avforge.renderers import sketches
-
     checksums = shelf.release.unrendered | shelf.release.files
     keys = {path: digest(checksums.get(path), sketches.VERSION) for path in paths}
     rows = shelf.read(TRAITS, TRAIT_COLUMNS) if TRAITS in shelf.release.files else []
     stored = {row["key"]: row["traits"] for row in rows}
     traits = {key: orjson.loads(stored[key]) for key in keys.values() if key in stored}
-    for key in set(keys.values()) - traits.keys() if shelf.cache else ():
+    for key in set(keys.values()) - traits.keys():
         if shelf.cache and isinstance(known := shelf.cache.get("traits", key, _Traits), dict):
             traits[key] = known
     lacking = [p for p in paths if keys[p] not in traits and p not in shelf.release.unrendered]
@@ -184,9 +183,7 @@ def _measure(
 
 
 def _measure_shard(files: list[Path]) -> list[_Traits]:
-    from avforge.renderers.sketches import traits_of
-
     try:
-        return list(traits_of(files))
+        return list(sketches.traits_of(files))
     except Reject as reject:
         raise InputError(f"a clip cannot be measured: {reject.detail}") from None

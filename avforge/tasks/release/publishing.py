@@ -1,7 +1,7 @@
 """Writes a release beside the others, where it appears whole or not at all."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -12,6 +12,7 @@ from typing import Any
 from avforge import __version__
 from avforge.categories import CATEGORIES
 from avforge.categories.category import Annexes
+from avforge.converters import CONVERTERS
 from avforge.core.errors import BuildError
 from avforge.core.files import share, sync
 from avforge.core.grouping import Provenance
@@ -24,7 +25,8 @@ from avforge.renderers.process import ffmpeg_version
 from avforge.tasks.parquet import write_rows
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
-from avforge.tasks.release.card import write_card
+from avforge.tasks.release.papers import PAPERS, write_papers
+from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.scheduling import Scheduler
 
 
@@ -68,13 +70,23 @@ class _Table:
     rows: Sequence[Mapping[str, Any]]
 
 
-def publish(contents: Contents, project: Project, scheduler: Scheduler) -> tuple[Path, bool]:
-    """The release that holds the contents, and whether it is new."""
+def publish(
+    contents: Contents,
+    project: Project,
+    scheduler: Scheduler,
+    commit: Callable[[], None] = lambda: None,
+) -> tuple[Path, bool]:
+    """The release that holds the contents, and whether it is new.
+
+    `commit` is called once the audit can no longer refuse the release, and before it appears.
+    """
     workspace, parts = project.workspace, contents.parts
     files = _tables(contents)
     described: dict[str, Any] = {
         "manifest": _without_paths(project.manifest),
         "grouping": project.grouping,
+        "audit": project.audit,
+        "credits": {e.title: CONVERTERS.get(e.dataset).credit for e in project.manifest.sources},
         "methods": {part.name: part.method for part in parts},
         "counts": {part.name: count_splits(part.items) for part in parts if part.items},
         "pending": {part.name: len(part.pending) for part in parts if part.pending},
@@ -82,6 +94,7 @@ def publish(contents: Contents, project: Project, scheduler: Scheduler) -> tuple
     }
     identity = digest(described, {path: table.rows for path, table in files.items()})
     if (newest := workspace.newest_release()) and _holds(newest, identity):
+        commit()
         _point_latest(newest)
         return newest, False
 
@@ -91,26 +104,21 @@ def publish(contents: Contents, project: Project, scheduler: Scheduler) -> tuple
     scheduler.map("link media", partial(_share_shard, staging, newest), media)
     for path, table in files.items():
         write_rows(staging / path, table.columns, table.rows)
-    write_card(
-        staging / "README.md",
-        project,
-        described["counts"],
-        described["pending"],
-        contents.provenance.values(),
-    )
-    written = [*files, "README.md"]
-    Release(
+    release = Release(
         name=project.manifest.name,
         version=folder.name,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         identity=identity,
         tools=_tools(project.manifest),
-        files={path: sha256_of(staging / path) for path in written}
+        files={path: sha256_of(staging / path) for path in files}
         | {path: copy.sha256 for path, copy in media},
         **described,
-    ).write(staging / INDEX)
-    for entry in (*(staging / path for path in written), *staging.glob("**/")):
+    )
+    shelf = Shelf(staging, release, workspace.cache)
+    write_papers(shelf, scheduler, enforce=True).write(staging / INDEX)
+    for entry in (*(staging / path for path in (*files, *PAPERS)), *staging.glob("**/")):
         sync(entry)
+    commit()
     staging.rename(folder)
     _point_latest(folder)
     return folder, True

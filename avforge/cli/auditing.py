@@ -48,12 +48,10 @@ def audit(
 
 
 def show_audit(found: "Audit") -> None:
-    from avforge.gates.blind.judging import complaints, remarks
+    from avforge.gates.blind.judging import complaints, remarks, summary
 
     for remark in remarks(found):
         print(f"Noted: {printable(remark)}")
     for complaint in complaints(found):
         print(f"Shortcut: {printable(complaint)}")
-    if found.passed and found.findings:
-        splits = " and ".join(found.splits)
-        print(f"The audit tried {len(found.findings)} blind guesses on {splits}: no shortcut.")
+    print(summary(found))

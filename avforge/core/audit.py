@@ -10,8 +10,8 @@ from avforge.core.item import Split
 from avforge.core.schema import Settings
 from avforge.core.stored import Stored
 
-Standing: TypeAlias = Literal["pass", "shortcut", "noted"]
-"""`noted` is surely above its ceiling, but advisory or accepted by the manifest."""
+Standing: TypeAlias = Literal["pass", "unsure", "shortcut", "noted"]
+"""`unsure` is above its ceiling, maybe by luck. `noted` surely is, but is advisory or accepted."""
 LeakKind: TypeAlias = Literal["group", "clip", "origin", "file", "borrowed"]
 
 

@@ -1,12 +1,15 @@
 """Which findings are shortcuts, and what to say of them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from avforge.core.audit import Audit, AuditSettings, Finding, Leak, LeakKind
+from avforge.core.audit import Audit, AuditSettings, Finding, Leak, LeakKind, Standing
 from avforge.scoring.significance import holm
 
-_CONTEXT = "Keep `settings.{category}.random_context` on, and add videos that filler can come from"
+_CONTEXT = (
+    "Add videos whose annotations differ more in place and length, and leave `random_context` on"
+)
 _SPREAD = (
     "Add videos whose annotations lie elsewhere in them, or are shorter, or give `splits` as "
     "shares, so that crowded items can be left out"
@@ -48,12 +51,11 @@ SHARED: Mapping[LeakKind, str] = {
 def judged(findings: Sequence[Finding], settings: AuditSettings) -> Iterator[Finding]:
     sure = holm([finding.p for finding in findings], settings.alpha)
     for place, finding in enumerate(findings):
-        excused = finding.advisory or finding.name in settings.accept
-        yield (
-            replace(finding, standing="noted" if excused else "shortcut")
-            if place in sure
-            else finding
-        )
+        standing: Standing = "unsure" if finding.score > finding.ceiling else "pass"
+        if place in sure:
+            excused = finding.advisory or finding.name in settings.accept
+            standing = "noted" if excused else "shortcut"
+        yield replace(finding, standing=standing)
 
 
 def complaints(audit: Audit) -> list[str]:
@@ -88,3 +90,14 @@ def described(finding: Finding) -> str:
 
 def described_leak(leak: Leak) -> str:
     return f"Splits share {SHARED[leak.kind]}: {leak.count:,} of them. For one, {leak.example}."
+
+
+def summary(audit: Audit) -> str:
+    if not audit.findings:
+        return "No blind guess could be tried."
+    standings = Counter(each.standing for each in audit.findings)
+    tried = f"{len(audit.findings)} blind guesses were tried on {' and '.join(audit.splits)}."
+    doubt = f" Above their ceilings, but maybe by luck: {standings['unsure']}."
+    return (
+        f"{tried} Shortcuts: {standings['shortcut'] or 'none'}.{doubt * bool(standings['unsure'])}"
+    )

@@ -10,10 +10,10 @@ from ruamel.yaml import YAML
 from avforge.categories import CATEGORIES
 from avforge.core.item import SPLITS
 from avforge.core.release import PENDING, REPORT, items_path
-from avforge.gates.blind.judging import complaints, remarks
+from avforge.gates.blind.judging import complaints, remarks, summary
 from avforge.tasks.release.papers.census import Facts
 
-_ESCAPES = {ord(mark): f"\\{mark}" for mark in punctuation if mark not in ",.-"} | {
+_ESCAPES = {ord(mark): f"\\{mark}" for mark in punctuation if mark not in ",.-'"} | {
     10: " ",
     13: " ",
 }
@@ -127,18 +127,16 @@ def _sources(facts: Facts) -> Iterator[str]:
 
 def _audit(facts: Facts) -> Iterator[str]:
     audit = facts.audit
-    yield (
-        f"Guesses that neither look nor listen were tried on validation and test, and `{REPORT}` "
-        f"has them all. {'None is a shortcut.' if audit.passed else '**Some are shortcuts.**'}"
-        if audit.findings
-        else "No blind baseline could be tried."
-    )
+    yield f"A blind guess neither looks nor listens. {summary(audit)} See `{REPORT}`."
     ranked = sorted(audit.findings, key=lambda each: (not each.advisory, each.score))
     if best := {each.category: each for each in ranked}:
         found = (best[name] for name in facts.censuses if name in best)
         yield _table(
-            ("category", "best blind guess", "metric", "score", "ceiling"),
-            ((f.category, f.baseline, f.metric, f"{f.score:.2f}", f.ceiling) for f in found),
+            ("category", "best blind guess", "metric", "score", "ceiling", "standing"),
+            (
+                (f.category, f.baseline, f.metric, f"{f.score:.2f}", f.ceiling, f.standing)
+                for f in found
+            ),
         )
     if said := [*complaints(audit), *remarks(audit)]:
         yield _bullets(map(_plain, said))

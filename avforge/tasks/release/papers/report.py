@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from avforge.core.audit import Finding
 from avforge.core.item import SPLITS, Tally
 from avforge.core.release import REJECTED
-from avforge.gates.blind.judging import BASELINES, complaints, remarks
+from avforge.gates.blind.judging import BASELINES, complaints, remarks, summary
 from avforge.pages.layout import estimate, figure, grid, legend, page, table, tag
 from avforge.pages.plots import Axis, histogram, intervals
 from avforge.scoring.intervals import Estimate
@@ -57,7 +57,7 @@ def _audit(facts: Facts) -> Iterator[str]:
     audit = facts.audit
     yield tag(
         "p",
-        tag("b", "No shortcut was found. " if audit.passed else "There are shortcuts. "),
+        tag("b", summary(audit), " "),
         "Each baseline is fitted on some groups, and scored on validation and test items of "
         "others. Its 95% interval resamples groups, and the dashed line is its ceiling. ",
         "" if audit.leaks else "The splits share no group, original video, clip or filler.",

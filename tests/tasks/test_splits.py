@@ -70,7 +70,7 @@ def test_shares_are_met_in_each_category(bench):
 def test_held_out_splits_are_even_over_datasets_and_keep_spares_out_of_train(bench):
     add_events(bench, 300)
     bench.folder.mkdir()
-    rows = "".join(f"w{number},5.5,9,kind{number}\n" for number in range(60))
+    rows = "".join(f"w{number},{1.5 + number % 7},9,kind{number}\n" for number in range(60))
     (bench.folder / "small.csv").write_text(f"video,start,end,label\n{rows}")
     sources = [MINE, MINE | {"name": "small", "annotations": "small.csv"}]
     forecast, items = planned(bench, sources=sources, splits={"test": 40}, categories=["onset"])

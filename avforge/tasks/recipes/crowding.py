@@ -20,6 +20,8 @@ P = TypeVar("P")
 # Batches that are each hard to guess are hard together, and this keeps the work linear.
 _BATCH = 1_000
 _FEWEST_KEPT = 20
+# In standard errors. Of many guesses, one is above any limit by luck, and the audit allows that.
+_TOLERATED_LUCK = 2.5
 _DROPPED_AT_ONCE = 0.03
 # How much more the best guesses count than the next best.
 _SHARPNESS = 40
@@ -64,8 +66,8 @@ def _surplus(scores: Floats, limit: float) -> list[int] | None:
         # Rounded, since machines sum in different orders and must break ties alike.
         means = (totals / count).round(9)
         best = means.max()
-        # Of many guesses, one is a little above any limit by luck.
-        if best <= limit + scores[means.argmax(), kept].std() / math.sqrt(count):
+        luck = scores[means.argmax(), kept].std() / math.sqrt(count)
+        if best <= limit + luck * (_TOLERATED_LUCK if kept.all() else 1):
             return list(np.flatnonzero(~kept))
         rivals = means > best - 5 / _SHARPNESS
         harm = (np.exp(_SHARPNESS * (means[rivals] - best)) @ scores[rivals]).round(6)

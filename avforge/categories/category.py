@@ -91,6 +91,10 @@ class Category(ABC, Generic[A]):
         """The words for each value that an answer can have, if the values are only labels."""
         return ()
 
+    def mentions(self, row: Row) -> Sequence[Landmark]:
+        """The times that the question itself names, which a blind reviewer may be shown."""
+        return ()
+
     def landmarks(self, row: Row) -> Sequence[Landmark]:
         """Where a reviewer should look, besides at the answer's spans."""
         return ()

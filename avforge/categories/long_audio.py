@@ -1,5 +1,6 @@
 """One of four options, about a whole recording (VoiceGiraffe)."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -28,6 +29,7 @@ SEGMENTS = "recordings/segments.parquet"
 CAPTIONS = "recordings/captions.parquet"
 SUMMARIES = "recordings/summaries.parquet"
 
+_INTERVAL = re.compile(r"\[(\d+(?:\.\d+)?), ?(\d+(?:\.\d+)?)\]")
 _SPANS = TypeAdapter(list[Span])
 _TIMED: dict[str, type] = {"segment": int, "start": float, "end": float}
 
@@ -92,6 +94,14 @@ class LongAudio(Category[Letter]):
 
     def options(self, row: Row) -> Sequence[str]:
         return list(row["options"])
+
+    def mentions(self, row: Row) -> Sequence[Landmark]:
+        texts = {"question": row["question"], **dict(zip(LETTERS, row["options"], strict=True))}
+        return [
+            Landmark(float(start), float(end), name)
+            for name, text in texts.items()
+            for start, end in _INTERVAL.findall(text)
+        ]
 
     def landmarks(self, row: Row) -> Sequence[Landmark]:
         spans = enumerate(decode_spans(row["evidence"]), 1)

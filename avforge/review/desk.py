@@ -18,6 +18,7 @@ from avforge.categories import CATEGORIES
 from avforge.categories.category import Row
 from avforge.core.errors import InputError, Reject, suggest
 from avforge.core.files import write_durably
+from avforge.core.hashing import digest
 from avforge.core.item import Item
 from avforge.core.journal import Journal
 from avforge.core.verdict import ERROR_KINDS, BlindAnswer, Entry, Outcome, Verdict, Viewing
@@ -56,6 +57,7 @@ class Section:
 
 @dataclass(frozen=True, slots=True)
 class Queue:
+    sitting: str
     title: str
     blind: bool
     error_kinds: Mapping[str, str]
@@ -88,6 +90,7 @@ class Desk:
 
     def __init__(self, catalog: Catalog, choice: sampling.Choice) -> None:
         self.catalog, self.choice, self.workspace = catalog, choice, catalog.home()
+        self.sitting = digest(catalog.release.identity, catalog.release.version, choice.blind)
         self._verdicts = Journal(self.workspace.verdicts, Verdict)
         self._answers = Journal(self.workspace.blind_answers, BlindAnswer)
         self._viewings = Journal(self.workspace.test_viewings, Viewing)
@@ -125,7 +128,7 @@ class Desk:
             )
         ]
         title = f"{release.name} {release.version}"
-        return Queue(title, self.choice.blind, ERROR_KINDS, sections, done, taken)
+        return Queue(self.sitting, title, self.choice.blind, ERROR_KINDS, sections, done, taken)
 
     def slide(self, reviewer: str, name: str) -> Slide:
         item = item_of(row := self._row(reviewer, name))

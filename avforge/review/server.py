@@ -55,6 +55,9 @@ def serve(desk: Desk, reviewer: str, host: str, port: int, announce: Callable[[s
 
 def application(desk: Desk, default_reviewer: str, token: str | None) -> ASGIApp:
     def reviewer(request: Request) -> str:
+        # A tab can outlive its server. Its verdict must not go to an item that was rebuilt since.
+        if request.query_params.get("sitting", desk.sitting) != desk.sitting:
+            raise InputError("the server now has another release or mode. Reload the page.")
         return reviewer_named(request.query_params.get("reviewer", default_reviewer))
 
     def queue(request: Request) -> Response:

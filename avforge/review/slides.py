@@ -31,6 +31,7 @@ class Task:
     question: str
     clip: Clip
     shape: Shape
+    mentions: Sequence[Landmark]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,8 @@ def task_of(row: Row, *, blind: bool) -> Task:
     timeline = item.draft.clips[suffix := _suffix(item, blind=blind)]
     fps = float(timeline.rate) if timeline.picture else None
     clip = Clip(item.media[suffix], round(timeline.duration, 3), fps)
-    return Task(item.id, item.category, item.draft.question, clip, shape_of(category, row))
+    shape, mentions = shape_of(category, row), category.mentions(row)
+    return Task(item.id, item.category, item.draft.question, clip, shape, mentions)
 
 
 def reference_of(catalog: Catalog, row: Row, verdicts: Verdicts) -> Reference:

@@ -21,7 +21,6 @@ from avforge.tasks.release.tables import item_of
 from avforge.tasks.verdicts import Verdicts
 
 _REPLY = re.compile(r"(\w+) gave reply ([0-9a-f]+) to (\S+)")
-_TRACKS: tuple[Track, ...] = "picture", "sound"
 _SHORTEST_PREFIX = 6
 
 
@@ -36,7 +35,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Cut:
-    track: Track
+    track: str
+    """`picture`, `sound` or `both`."""
     start: Seconds
     end: Seconds
     source: str
@@ -107,11 +107,21 @@ def item_trail(catalog: Catalog, row: Row, verdicts: Verdicts) -> Trail:
 
 
 def cuts_of(timeline: Timeline) -> list[Cut]:
-    return [
-        Cut(track, placed.start, placed.end, ref.id, taken.start, ref != timeline.lead)
-        for track in _TRACKS
-        for ref, taken, placed in timeline.placements(track)
-    ]
+    """Tracks that are cut alike are listed once."""
+
+    def pieces(track: Track) -> list[tuple[Seconds, Seconds, str, Seconds, bool]]:
+        return [
+            (_ms(placed.start), _ms(placed.end), ref.id, _ms(taken.start), ref != timeline.lead)
+            for ref, taken, placed in timeline.placements(track)
+        ]
+
+    picture, sound = pieces("picture"), pieces("sound")
+    tracks = {"both": picture} if picture == sound else {"picture": picture, "sound": sound}
+    return [Cut(track, *piece) for track, each in tracks.items() for piece in each]
+
+
+def _ms(time: Seconds) -> Seconds:
+    return round(time, 3)
 
 
 def _rejection_trail(catalog: Catalog, row: Row, verdicts: Verdicts) -> Trail:

@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.benches import AVFORGE, Bench, avforge, items_of
 from tests.flows.clusters import alive, family, until, with_program
+from tests.review.sittings import ACCEPT, judge
 from tests.selftiming import Film
 
 
@@ -100,10 +101,15 @@ def test_one_category_is_rebuilt_on_the_users_server_and_an_outage_is_retried(bu
     (tmp_path / "ffmpeg").write_text(f"#!/bin/sh\n{flaky}\n")
     (tmp_path / "ffmpeg").chmod(0o755)
     env = os.environ | {"PREFECT_API_URL": f"{ui}/api", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    judge(built.latest, items_of(built.latest)[0], **ACCEPT)
     done = avforge("build", built.manifest(seed=1), "--only", "cat1", env=env)
     assert (done.returncode, "v0002" in done.stdout) == (0, True), done.stderr
     assert "onset of bench.yaml" in {run["name"] for run in records(ui, "flow_runs")}
     assert max(run["run_count"] for run in records(ui, "task_runs")) == 2
+    tables = {a["key"]: json.loads(a["data"]) for a in records(ui, "artifacts") if a["key"]}
+    assert {"name": "onset.seed", "old": "0", "new": "1"} in tables["diff-settings"]
+    assert tables["diff"][0]["rerendered"] == 2
+    assert tables["review-by-category"][0]["judged"] == 1
 
 
 def test_a_build_that_cannot_succeed_exits_1_with_the_cause_alone(built, ui):

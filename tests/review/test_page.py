@@ -6,6 +6,7 @@ import json
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import av
 import pyarrow.parquet as pq
@@ -139,6 +140,9 @@ def test_frames_are_stepped_exactly_words_stay_text_and_a_lost_server_is_told(be
         server.wait()
         press(page, "x")
         expect(page.locator("#status")).to_have_text("Not saved: the server does not answer")
+    with reviewing(bench.build().release, "--port", urlsplit(url).port):
+        press(page, "x")
+        expect(page.locator("#status")).to_contain_text("another release")
     assert verdicts_in(bench) == [verdict]
 
 
@@ -146,12 +150,12 @@ def test_blind_answers_are_scored(bench, page):
     hit, miss = held_out(bench, "span")
     with reviewing(bench.latest, "--blind", "--only", "cat2") as (url, _):
         visit(page, url, hit)
-        press(page, "a")
+        press(page, "Enter")
         expect(page.locator("#status")).to_contain_text("mark the time first")
         drag(page, hit, *hit["answer"][0].values())
-        press(page, "a")
+        press(page, "Enter")
         page.wait_for_selector(f"body[data-item='{miss['id']}']")
-        press(page, "i", "a")
+        press(page, "i", "Enter")
         expect(page.locator("#status")).to_contain_text("All are answered")
     answers = bench.work / "human/v0001/ana.jsonl"
     scores = score(bench.latest, answers, split="validation", answered_only=True)["span"]
@@ -163,7 +167,9 @@ def test_a_long_recordings_evidence_is_heard_and_approval_admits_it(show, page):
     old = show.latest.resolve()
     pending = pq.read_table(old / "pending.parquet").to_pylist()
     item = next(row for row in pending if row["task"] == "causal")
-    mistaken, rejected = [row for row in pending if row["task"] != "causal"][:2]
+    mistaken, rejected = (
+        next(r for r in pending if r["task"] == t) for t in ("temporal", "semantic")
+    )
     evidence = json.loads(item["evidence"])[1]
     captions = pq.read_table(old / "recordings/captions.parquet").to_pylist()
     said = next(c for c in captions if evidence["start"] <= c["start"] < evidence["end"])
@@ -172,11 +178,15 @@ def test_a_long_recordings_evidence_is_heard_and_approval_admits_it(show, page):
         expect(page.locator(".option[aria-pressed=true] b")).to_have_text(item["answer"][1])
         press(page, "]", "Space")
         assert evidence["start"] - 0.001 <= playhead(page) < evidence["end"]
-        expect(page.locator("#captions")).to_contain_text(said["text"])
+        expect(page.locator("#captions [aria-current=true]")).to_contain_text(said["text"])
         expect(page.locator("#trail")).to_contain_text("long_audio/write")
         press(page, "a")
         expect(page.locator("#progress")).to_contain_text("1 of")
         visit(page, url, mistaken)
+        page.locator("#marks button").last.click()
+        press(page, "Space")
+        start, end = json.loads(mistaken["options"][-1])
+        assert start - 0.001 <= playhead(page) < end
         press(page, "c", "a")
         expect(page.locator("#progress")).to_contain_text("2 of")
         visit(page, url, rejected)

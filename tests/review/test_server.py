@@ -147,7 +147,7 @@ def test_a_blind_reviewer_is_sent_nothing_but_the_task(bench):
     assert client.get("api/queue").json()["queue"]["sections"][0]["items"] == [unseen["id"]]
     slide = client.get(f"api/items/{unseen['id']}").json()
     assert (slide["reference"], slide["mine"]) == (None, None)
-    assert slide["task"].keys() == {"id", "category", "question", "clip", "shape"}
+    assert slide["task"].keys() == {"id", "category", "question", "clip", "shape", "mentions"}
 
 
 def test_test_items_are_shown_only_on_request_and_that_is_recorded(bench):

@@ -151,7 +151,7 @@ export class Answer {
         type: "number",
         step: "any",
         value: span[edge] ?? "",
-        placeholder: edge,
+        placeholder: span.field.start === span.field.end ? "time" : edge,
         ariaLabel: `${span.name} ${edge}`,
         oninput: ({ target }) => {
           if (target.value === "") return;
@@ -180,6 +180,8 @@ export class Answer {
       ),
     );
     const add = h("button", { className: "add", onclick: act(() => this.add()) }, "Add ", h("kbd", {}, "+"));
-    return options.length ? h("div", { className: "options" }, options) : [records, this.many && add];
+    const unset = spans.some((span) => span.start === null);
+    const hint = unset && h("small", {}, "Drag on the waveform, or press I and O at the playhead.");
+    return options.length ? h("div", { className: "options" }, options) : [records, this.many && add, hint];
   }
 }

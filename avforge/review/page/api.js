@@ -1,4 +1,5 @@
-let reviewer = null;
+/** Who is reviewing, and what. The server fills in what is missing. */
+let seat = {};
 
 async function request(path, options) {
   let response;
@@ -11,15 +12,13 @@ async function request(path, options) {
   return response;
 }
 
-async function api(path, options, name = reviewer) {
-  const query = name ? `?${new URLSearchParams({ reviewer: name })}` : "";
-  return (await request(`api/${path}${query}`, options)).json();
+async function api(path, options, query = seat) {
+  return (await request(`api/${path}?${new URLSearchParams(query)}`, options)).json();
 }
 
-/** Without a name, that which the server was started with. */
-export async function queue(name = reviewer) {
-  const found = await api("queue", {}, name);
-  reviewer = found.reviewer;
+export async function queue(reviewer) {
+  const found = await api("queue", {}, reviewer ? { ...seat, reviewer } : seat);
+  seat = { reviewer: found.reviewer, sitting: found.queue.sitting };
   return found;
 }
 
@@ -35,8 +34,8 @@ export function save(id, verdict) {
     body: JSON.stringify(verdict),
     keepalive: true,
   };
-  const name = reviewer;
-  saving = saving.catch(() => {}).then(() => api(`items/${encodeURIComponent(id)}`, options, name));
+  const query = seat;
+  saving = saving.catch(() => {}).then(() => api(`items/${encodeURIComponent(id)}`, options, query));
   return saving;
 }
 

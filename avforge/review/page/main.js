@@ -1,6 +1,7 @@
 /** Shows one item at a time, and saves what the reviewer says of it. */
 import { Answer } from "./answer.js";
 import * as api from "./api.js";
+import * as captions from "./captions.js";
 import { $, clock, fill, h } from "./dom.js";
 import { bind } from "./keys.js";
 import * as player from "./player.js";
@@ -33,7 +34,7 @@ function itemOf(index, { task, reference, mine }) {
   const original = reference ? reference.answer : null;
   const answer = new Answer(task.shape, task.clip.duration, original, mine?.answer ?? original);
   const [errors, notes] = [new Set(mine?.errors), mine?.notes ?? ""];
-  const landmarks = reference ? [...reference.edits, ...reference.landmarks] : [];
+  const landmarks = [...(reference?.edits ?? []), ...(reference?.landmarks ?? []), ...task.mentions];
   const made = { index, task, reference, answer, errors, notes, landmarks, saving: 0 };
   return Object.assign(made, { saved: stateOf(made) });
 }
@@ -68,11 +69,11 @@ async function go(index, message = "") {
   const shown = (item = unsaved.get(id) ?? itemOf(index, slide));
   const { task, reference } = shown;
   history.replaceState(null, "", `#${id}`);
-  const loading = player.show(task.clip, (fault) => say(fault, true));
   say(message);
+  const loading = player.show(task.clip, (fault) => say(fault, true));
   describe();
   draw({ spans: false });
-  const drawing = waveform.show(task.clip, loading, reference, {
+  const drawing = waveform.show(task, loading, reference, {
     changed: (...span) => edit(() => item.answer.setSpan(...span)),
     picked: (number) => edit(() => (item.answer.selected = number)),
     drawable: task.shape.spans.length > 0,
@@ -109,7 +110,7 @@ function describe() {
   $("answer-title").textContent = blind ? "Your answer" : `Reference · ${trail.facts.answer_origin}`;
   $("notes").value = item.notes;
   fill($("trail"), trail && trailOf(trail, outcomeOf(item)));
-  document.querySelector("aside").scrollTop = 0;
+  $("details").scrollTop = 0;
 }
 
 function drawSpans() {
@@ -124,18 +125,9 @@ function drawMarks() {
     const properties = { ariaPressed: String(index === answer.selected), onclick: () => visit(index) };
     return start !== null && h("button", properties, h("span", {}, text), h("small", {}, at(start)));
   });
-  fill($("marks"), chips, chips.length > 1 && [h("kbd", {}, "["), h("kbd", {}, "]")]);
+  fill($("marks"), chips, chips.filter(Boolean).length > 1 && [h("kbd", {}, "["), h("kbd", {}, "]")]);
 
-  const span = currentSpan();
-  item.captions = (reference?.captions ?? [])
-    .filter(({ start, end }) => start < span.end && span.start < end)
-    .map((caption) => {
-      const onclick = () => (player.seek(caption.start), player.play());
-      return [caption, h("li", { onclick }, h("time", {}, at(caption.start)), caption.text)];
-    });
-  const none = h("li", { className: "none" }, blind ? "Sound only" : "There are no captions here.");
-  fill($("captions"), item.captions.length ? item.captions.map(([, line]) => line) : none);
-  $("captions").hidden = Boolean(task.clip.fps);
+  captions.draw(task, reference, marks()[answer.selected], (mark) => visit(marks().indexOf(mark)));
 }
 
 function drawVerdict() {
@@ -270,14 +262,18 @@ function bindKeys() {
   const [later, earlier] = [1, -1].map((step) => () => go(wanted + step));
   const field = () => ($("answer").querySelector("textarea") ?? $("answer").querySelector("input"))?.focus();
   const sighted = [
+    ["A", "Accept, or save a correction, and go on", { a: () => saveAndGoOn() }],
     ["W", "The answer is wrong", { w: () => saveAndStay("wrong") }],
     ["X", "The task is invalid", { x: () => saveAndStay("invalid") }],
     ["U", "Unsure, which also takes a verdict back", { u: () => saveAndStay("unsure") }],
     ["1–8", "Kinds of error", digits(toggleError)],
     ["T", "Notes. Enter or Esc leaves a field.", { t: () => $("notes").focus() }],
+    ["C", "Choose the next option", { c: change("chooseNext") }],
   ];
+  // A blind reviewer has no A or C, which would be taken for the letters of options.
+  $("save").dataset.key = blind ? "Enter" : "a";
+  $("save").lastChild.textContent = blind ? "Enter" : "A";
   bind([
-    ["A", blind ? "Save and go on" : "Accept, or save a correction, and go on", { a: () => saveAndGoOn() }],
     ["Enter", "Go on, saving first if need be", { Enter: confirm }],
     ...(blind ? [["1–4", "Choose an option", digits((index) => change("choose", index)())]] : sighted),
     ["J K", "Next and previous item", { j: later, k: earlier, ArrowDown: later, ArrowUp: earlier }],
@@ -293,7 +289,6 @@ function bindKeys() {
     [", .", "Zoom out and in", { ",": () => waveform.zoomBy(0.5), ".": () => waveform.zoomBy(2) }],
     ["I O", "Move the span's start or end to the playhead", { i: edge("start"), o: edge("end") }],
     ["+ −", "Add or remove a span", { "+": change("add"), "=": change("add"), "-": change("remove") }],
-    ["C", "Choose the next option", { c: change("chooseNext") }],
     ["E", "Edit the answer's words", { e: field }],
     ["R", "Undo the edits", { r: change("reset") }],
   ]);
@@ -304,10 +299,10 @@ function tick() {
   waveform.tick();
   const time = player.time();
   const isNow = ({ start, end }) => start <= time && time < end;
-  for (const [caption, line] of item?.captions ?? []) line.classList.toggle("now", isNow(caption));
+  captions.tick(isNow);
   const { reference, task } = item ?? {};
   const unseen = reference && reference.given_s < task.clip.duration && time >= reference.given_s;
-  const filler = reference?.cuts.some((cut) => cut.track === "picture" && cut.borrowed && isNow(cut));
+  const filler = reference?.cuts.some((cut) => cut.track !== "sound" && cut.borrowed && isNow(cut));
   const flag = unseen ? "not given to a model" : (reference?.edits.find(isNow)?.text ?? (filler ? "borrowed footage" : ""));
   if ($("flag").textContent !== flag) Object.assign($("flag"), { textContent: flag, hidden: !flag });
   requestAnimationFrame(tick);
@@ -336,7 +331,7 @@ async function sitDown(name) {
 }
 
 async function learnOfOthers() {
-  if (!queue || blind || document.hidden) return;
+  if (!queue || blind || !$("share").checked) return;
   const found = await api.queue().catch(() => null);
   if (found) queue.taken = new Set(found.queue.taken);
 }
@@ -346,7 +341,7 @@ $("notes").onchange = amend;
 $("reviewer").onchange = () => sitDown($("reviewer").value);
 for (const id of ["share", "autoplay"]) {
   $(id).checked = JSON.parse(localStorage.getItem(id)) ?? $(id).checked;
-  $(id).onchange = () => localStorage.setItem(id, $(id).checked);
+  $(id).onchange = () => (localStorage.setItem(id, $(id).checked), learnOfOthers());
 }
 window.onhashchange = () => go(queue.ids.indexOf(decodeURIComponent(location.hash.slice(1))));
 window.onbeforeunload = (event) => void (unsaved.size && event.preventDefault());

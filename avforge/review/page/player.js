@@ -3,7 +3,7 @@ import * as api from "./api.js";
 import { $, clock, fill, h, toMillisecond } from "./dom.js";
 
 const SPEEDS = [1, 0.5, 0.25, 2];
-const KEPT = 4;
+const KEPT = 3;
 // A time exactly on a frame's edge can round down to the frame before.
 const INSIDE_FRAME = 1e-4;
 

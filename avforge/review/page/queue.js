@@ -50,7 +50,7 @@ export class Queue {
       });
       const done = items.reduce((count, id) => count + this.done.has(id), 0);
       const count = h("small", {}, `${done.toLocaleString()}/${items.length.toLocaleString()}`);
-      return [h("h2", {}, pending ? `${category}, pending` : category, count), h("div", {}, cells)];
+      return [h("h2", {}, h("span", {}, category, pending && h("small", {}, " pending")), count), h("div", {}, cells)];
     });
     fill($("queue"), blocks);
     $("queue").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });

@@ -1,5 +1,5 @@
 /** The waveform, with the answer's spans on it and the clip's edit list below. */
-import { $, clock, fill, h, toMillisecond } from "./dom.js";
+import { $, clock, fill, h } from "./dom.js";
 import * as player from "./player.js";
 
 const LONG_CLIP_S = 300;
@@ -35,17 +35,14 @@ function editList({ cuts, labels }) {
         const text = `${cut.source} from ${cut.source_start.toFixed(2)} s`;
         return block(cut.borrowed ? "piece borrowed" : "piece", cut, text);
       });
-  const [picture, sound] = [pieces("picture"), pieces("sound")];
-  const same = picture.length === sound.length && picture.every((p, i) => p.title === sound[i].title);
   return [
-    same ? null : lane("picture", picture),
-    lane(same ? "cut" : "sound", sound),
+    ...["both", "picture", "sound"].map((track) => lane(track === "both" ? "source" : track, pieces(track))),
     lane("label", labels.map((label) => block("piece label", label, label.text))),
-  ].filter(Boolean);
+  ];
 }
 
 function overlayOf(reference) {
-  const seams = new Set(reference.cuts.map((cut) => toMillisecond(cut.start)).filter(Boolean));
+  const seams = new Set(reference.cuts.map((cut) => cut.start).filter(Boolean));
   const unseen = { start: reference.given_s, end: duration };
   const overlay = h("div", {}, [
     unseen.end > unseen.start && block("area unseen", unseen, "not given to a model"),
@@ -58,10 +55,11 @@ function overlayOf(reference) {
 }
 
 /** `changed(index, start, end)` is told of a dragged span, with no index for a new one. */
-export function show(clip, loading, reference, { changed, picked, drawable }) {
+export function show({ clip, mentions }, loading, reference, { changed, picked, drawable }) {
   surfer?.destroy();
   [duration, zoom, ruler] = [clip.duration, 1, null];
-  const lanes = reference ? editList(reference) : [];
+  const named = lane("named", mentions.map((each) => block("piece label", each, each.text)));
+  const lanes = [...(reference && clip.fps ? editList(reference) : []), named].filter(Boolean);
   fill($("lane-names"), lanes.map((each) => h("span", {}, each.dataset.name)));
   // The wave takes what the lanes leave, so that the picture above never moves.
   const height = $("wave").clientHeight - $("lane-names").clientHeight - RULER_PX;
@@ -84,8 +82,9 @@ export function show(clip, loading, reference, { changed, picked, drawable }) {
     autoCenter: false,
   }));
   ghosts = h("div");
-  own.getWrapper().append(ghosts, ...(reference ? [overlayOf(reference), ...lanes] : []));
+  own.getWrapper().append(ghosts, ...(reference ? [overlayOf(reference)] : []), ...lanes);
   own.on("scroll", showView);
+  own.on("ready", () => (document.body.dataset.waveform = loading.levels && player.media.src));
   // An hour takes a moment to measure, and the rest can be used meanwhile.
   const redraw = (levels) => own === surfer && own.load(player.media.src, [levels], duration);
   if (!loading.levels) loading.peaks.then(redraw).catch(() => {});
@@ -114,7 +113,7 @@ export function drawSpans(spans, selected, original, others) {
   adding = false;
   fill(ghosts, original.map((span) => block("ghost", span)));
   const dots = [...spans, ...others].filter((span) => span.start !== null);
-  fill($("overview"), h("b"), dots.map((span) => block("", span)), playhead);
+  fill($("overview"), h("b"), dots.map((span) => block(others.includes(span) ? "landmark" : "", span)), playhead);
   showView();
 }
 

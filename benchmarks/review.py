@@ -113,15 +113,16 @@ def main():
         time_page(release, 10, "--all")
         [*_, last] = (path for path in tables if path.endswith("train.parquet"))
         for name, path in (("an item", last), ("a rejection", REJECTED)):
-            print(f"explain {name}: {timed('explain', release, tables[path][-1]['id'])}")
-        print(f"review --summary: {timed('review', release, '--summary')}")
+            explained = timed("explain", release, tables[path][-1]["id"])
+            print(f"explain {name}: {explained.wall_s:.2f} s")
+        print(f"review --summary: {timed('review', release, '--summary').wall_s:.2f} s")
 
         changed = shutil.copytree(release, release.with_name("v0002"), ignore=lambda *_: ["media"])
         document = json.loads((changed / INDEX).read_text())
         for title, paths in (("one table", [last]), ("every table", tables)):
             document["files"] |= dict.fromkeys(paths, "another checksum")
             (changed / INDEX).write_text(json.dumps(document))
-            print(f"diff, comparing {title}: {timed('diff', release, changed)}")
+            print(f"diff, comparing {title}: {timed('diff', release, changed).wall_s:.2f} s")
 
 
 if __name__ == "__main__":

@@ -111,6 +111,7 @@ def demo(
         print(f"\nThe questions are in {latest / 'data'}, and their clips in {latest / 'media'}.")
         print(f"A long recording is segmented in {segments}: {show}")
         print(f"Open the report:    {latest / 'report.html'}")
+        print(f"Look at the items:  avforge review {shlex.quote(str(latest))}")
         print(f"Check the release:  avforge verify {shlex.quote(str(latest))}")
         print("See the run:        avforge ui")
         print(f"Edit and rebuild:   avforge build {shlex.quote(str(manifest))}")

@@ -195,7 +195,10 @@ def test_a_long_recordings_evidence_is_heard_and_approval_admits_it(show, page):
 
     built = show.build()
     changes = diff(old, built.release).items
-    assert {kind: {c.id for c in each} for kind, each in changes.items() if each} == {
+    # The letters of questions that nobody has judged may be evened out again.
+    judged = {item["id"], mistaken["id"], rejected["id"]}
+    found = {kind: {change.id for change in each} & judged for kind, each in changes.items()}
+    assert {kind: ids for kind, ids in found.items() if ids} == {
         "admitted": {item["id"], mistaken["id"]},
         "relabelled": {mistaken["id"]},
         "removed": {rejected["id"]},

@@ -35,7 +35,9 @@ function itemOf(index, { task, reference, mine }) {
   const answer = new Answer(task.shape, task.clip.duration, original, mine?.answer ?? original);
   const [errors, notes] = [new Set(mine?.errors), mine?.notes ?? ""];
   const landmarks = [...(reference?.edits ?? []), ...(reference?.landmarks ?? []), ...task.mentions];
-  const made = { index, task, reference, answer, errors, notes, landmarks, saving: 0 };
+  const [first] = reference ? [...answer.spans, ...landmarks] : [];
+  const cue = first ? Math.max(0, first.start - LEAD_IN_S) : 0;
+  const made = { index, task, reference, answer, errors, notes, landmarks, cue, saving: 0 };
   return Object.assign(made, { saved: stateOf(made) });
 }
 
@@ -78,13 +80,12 @@ async function go(index, message = "") {
     picked: (number) => edit(() => (item.answer.selected = number)),
     drawable: task.shape.spans.length > 0,
   });
-  const [first] = blind ? [] : marks();
-  player.seek(first?.start - LEAD_IN_S || 0);
+  player.cue(player.media, shown.cue);
   if ($("autoplay").checked) player.play();
   await drawing;
   if (item !== shown) return;
   drawSpans();
-  if (first) waveform.bringIntoView(currentSpan());
+  if (!blind && marks().length) waveform.bringIntoView(currentSpan());
   document.body.dataset.item = id;
   for (const next of new Set([queue.nextOpen(index), index + 1])) prefetch(queue.ids[next]);
 }
@@ -93,7 +94,11 @@ function prefetch(id) {
   if (!id || id === item.task.id || ahead.has(id)) return;
   const slide = api.slide(id).catch(() => null);
   ahead.set(id, slide);
-  slide.then((found) => found && player.load(found.task.clip));
+  slide.then((found) => {
+    const element = found && player.load(found.task.clip).element;
+    // Decoding from the last keyframe takes longer than all the rest.
+    if (element && element !== player.media) player.cue(element, itemOf(null, found).cue);
+  });
 }
 
 function describe() {

@@ -57,6 +57,11 @@ export function seek(seconds) {
   media.currentTime = Math.min(Math.max(seconds, 0), clip.duration);
 }
 
+/** Puts a clip at its starting point, unless it is there already. */
+export function cue(element, seconds) {
+  if (Math.abs(element.currentTime - seconds) > 0.001) element.currentTime = seconds;
+}
+
 // A browser refuses until the first click or key, and a later seek may abort it.
 export const play = () => media.play().catch(() => {});
 export const toggle = () => (media.paused ? play() : media.pause());

@@ -1,7 +1,7 @@
 /** Where an item came from, and what was said of it. */
 import { h } from "./dom.js";
 
-const SHOWN_ELSEWHERE = ["question", "answer", "answer_origin", "duration", "split", "options"];
+const SHOWN_ELSEWHERE = ["question", "answer", "answer_origin", "duration", "split", "options", "media"];
 
 const block = (title, children) => children.length > 0 && [h("h2", {}, title), children];
 

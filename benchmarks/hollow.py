@@ -1,0 +1,58 @@
+"""Stand-ins for all decoding and encoding, to fill a large workspace in minutes."""
+
+import hashlib
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+
+from avforge.core.clock import SAMPLE_RATE
+from avforge.core.hashing import digest, seeded
+from avforge.core.measurements import ClipFacts, Series
+from avforge.renderers import render, signals, speech
+from avforge.tasks.effects import VideoEffects
+
+
+def noise(span, step, width):
+    rng = np.random.default_rng(seeded(span).getrandbits(32))
+    return Series.of(span.start, step, rng.uniform(10, 50, (int(span.length / step) + 1, width)))
+
+
+def clip(timeline, folder):
+    content = digest(timeline).encode()
+    (file := folder / content.decode()).write_bytes(content)
+    facts = ClipFacts(
+        sha256=hashlib.sha256(content).hexdigest(),
+        size=len(content),
+        codecs=("h264", "aac"),
+        width=32,
+        height=32,
+        rotation=0,
+        rate=timeline.rate,
+        packets=timeline.frames,
+        frames=timeline.frames,
+        off_grid_frames=0,
+        sample_rate=SAMPLE_RATE,
+        first_sample=0,
+        samples=timeline.samples,
+        tags=(),
+        picture_digest=digest(timeline.picture),
+        sound_digest=digest(timeline.sound),
+    )
+    return render.Rendered(file, facts)
+
+
+@contextmanager
+def hollow_media():
+    def render_all(timelines, library, profile, folder, **_):
+        return {timeline: clip(timeline, folder) for timeline in timelines}
+
+    with (
+        patch.object(VideoEffects, "_wave", lambda self, span: span),
+        patch.object(signals, "spectrum", lambda span, start: noise(span, 0.1, 17)),
+        patch.object(signals, "motion", lambda file, span: noise(span, 0.2, 1)),
+        patch.object(signals, "attacks", lambda span, start: ()),
+        patch.object(speech.SpeechDetector, "detect", lambda self, span, start: ()),
+        patch.object(render, "render_and_read", render_all),
+    ):
+        yield

@@ -22,7 +22,7 @@ from avforge.tasks.scheduling import Threads
 from benchmarks.commands import timed
 from benchmarks.hollow import hollow_media
 
-VIDEOS = {"ave": 4000, "ov_avebench": 3000, "unav100": 3000, "coin": 4000, "epic_kitchens_100": 138}
+VIDEOS = {"ave": 3000, "unav100": 5400, "coin": 9000, "epic_kitchens_100": 138}
 # The paper's Table 2, with cross_modal's share spread over the others.
 ITEMS = {
     "onset": 7320,

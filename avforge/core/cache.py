@@ -24,25 +24,43 @@ class _Refusal:
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(lambda shape: TypeAdapter(_Refusal | shape))
 
 
+def encoded(result: T | Reject, shape: type[T]) -> bytes:
+    stored = _Refusal(result.reason, result.detail) if isinstance(result, Reject) else result
+    return _adapter(shape).dump_json(stored)
+
+
+def decoded(entry: bytes | None, shape: type[T]) -> T | Reject | None:
+    try:
+        stored = None if entry is None else _adapter(shape).validate_json(entry)
+    except ValidationError:
+        return None
+    return Reject(stored.reason, stored.detail) if isinstance(stored, _Refusal) else stored
+
+
 @dataclass(frozen=True, slots=True)
 class Cache:
     folder: Path
 
     def path(self, effect: str, key: str, suffix: str = ".json") -> Path:
-        return self.folder / effect / key[:2] / f"{key}{suffix}"
+        return Path(self.locate(effect, key, suffix))
+
+    def locate(self, effect: str, key: str, suffix: str) -> str:
+        """As `path`, for loops over a whole release: a Path costs more than a `stat`."""
+        return f"{self.folder}/{effect}/{key[:2]}/{key}{suffix}"
 
     def get(self, effect: str, key: str, shape: type[T]) -> T | Reject | None:
         """None if the entry is absent or damaged."""
+        return decoded(self.read(effect, key), shape)
+
+    def read(self, effect: str, key: str) -> bytes | None:
         try:
-            stored = _adapter(shape).validate_json(self.path(effect, key).read_bytes())
-        except (FileNotFoundError, ValidationError):
+            return self.path(effect, key).read_bytes()
+        except FileNotFoundError:
             return None
-        return Reject(stored.reason, stored.detail) if isinstance(stored, _Refusal) else stored
 
     def put(self, effect: str, key: str, shape: type[T], result: T | Reject) -> None:
-        stored = _Refusal(result.reason, result.detail) if isinstance(result, Reject) else result
         with replacing(self.path(effect, key)) as partial:
-            partial.write_bytes(_adapter(shape).dump_json(stored))
+            partial.write_bytes(encoded(result, shape))
 
     def remember(self, effect: str, key: str, shape: type[T], compute: Callable[[], T]) -> T:
         """Compute once. A Reject is a fact about the input, so it is remembered too."""

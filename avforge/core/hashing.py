@@ -2,14 +2,21 @@
 
 import hashlib
 import random
+from fractions import Fraction
 from pathlib import Path
 
-from pydantic_core import to_json
+import orjson
+from pydantic_core import to_jsonable_python
 
 
 def digest(*parts: object) -> str:
     """96 bits of the parts' JSON form, equal in every process and on every machine."""
-    return hashlib.sha256(to_json(parts)).hexdigest()[:24]
+    text = orjson.dumps(parts, _plain, orjson.OPT_NON_STR_KEYS)
+    return hashlib.sha256(text).hexdigest()[:24]
+
+
+def _plain(part: object) -> object:
+    return str(part) if type(part) is Fraction else to_jsonable_python(part)
 
 
 def seeded(*parts: object) -> random.Random:

@@ -8,11 +8,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from avforge.core.cache import Cache
 from avforge.core.clock import Seconds, Span
 from avforge.core.footage import Footage, Video
 from avforge.core.hashing import digest
 from avforge.core.measurements import UNMEASURED, Attack, Prosody, Segmentation, Series, Turn
-from avforge.core.workspace import Workspace
 from avforge.renderers import prosody, pyannote_audio, segmentation, signals, speech
 from avforge.renderers.pcm import decode_pcm, excerpt
 from avforge.renderers.recordings import Decoded
@@ -27,6 +27,7 @@ class VideoEffects(Replies):
     """Serves the candidates of one video."""
 
     video: Video
+    cache: Cache
     scratch: Path | None
     """None in a dry run, which takes what is cached and assumes the best of the rest."""
     _pcm: NDArray[np.int16] | None = None
@@ -119,11 +120,10 @@ class VideoEffects(Replies):
             raise ValueError(f"a candidate of {self.video.source.id} measures {footage.ref.id}")
         if not footage.ref.fingerprint:
             return assumed
-        cache = Workspace(self.manifest.workspace).cache
         key = digest(footage.ref.fingerprint, footage.streams, span, signals.VERSION, version)
-        if self.scratch is None and cache.get(effect, key, shape) is None:
+        if self.scratch is None and self.cache.get(effect, key, shape) is None:
             return assumed
-        return cache.remember(effect, key, shape, measure)
+        return self.cache.remember(effect, key, shape, measure)
 
     def _recording(self) -> Decoded:
         assert self.scratch, "a dry run decodes nothing"

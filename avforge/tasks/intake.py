@@ -14,6 +14,7 @@ from avforge.core.errors import BuildError, Reject
 from avforge.core.footage import Footage, MediaRef, Streams, Video
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.item import Rejection, Tally
+from avforge.core.packs import Uncached
 from avforge.core.source import Material, Source
 from avforge.core.state import MediaLedger
 from avforge.gates import check_video
@@ -21,6 +22,7 @@ from avforge.renderers import probe, recordings
 from avforge.renderers.probe import Library, MediaFile
 from avforge.tasks.funnel import reasons_of
 from avforge.tasks.project import Project
+from avforge.tasks.recalling import recall
 from avforge.tasks.scheduling import Scheduler
 
 _ASSUMED_LENGTH: Seconds = 60.0
@@ -69,10 +71,8 @@ def take_in(
     project: Project, conversions: Mapping[str, Conversion], read: Reader, scheduler: Scheduler
 ) -> Intake:
     sources = [source for conversion in conversions.values() for source in conversion.sources]
-    work = partial(_read_shard, read, project.workspace.cache)
-    # Most of a dataset may not be downloaded, and those sources need no worker.
-    with_media = iter(scheduler.map("probe", work, [each for each in sources if each.media]))
-    results = [next(with_media) if each.media else work([each])[0] for each in sources]
+    work = partial(_read_shard, read)
+    results = recall("probe", work, sources, project.workspace.cache, scheduler)
     rejections = [each for conversion in conversions.values() for each in conversion.rejections]
     readable = []
     for source, result in zip(sources, results, strict=True):
@@ -145,14 +145,16 @@ def remember_readable(project: Project, intake: Intake, *, accept_lost: bool) ->
         MediaLedger(readable=readable).write(path)
 
 
-def _read_shard(read: Reader, cache: Cache, sources: list[Source]) -> list[Footage | Reject]:
-    results: list[Footage | Reject] = []
+def _read_shard(
+    read: Reader, cache: Cache, sources: Sequence[Source]
+) -> list[Footage | Reject | Uncached]:
+    results: list[Footage | Reject | Uncached] = []
     for source in sources:
         try:
             check_video(footage := read(cache, source))
             results.append(footage)
-        except Reject as reject:
-            results.append(reject.with_traceback(None))
+        except (Reject, Uncached) as fault:
+            results.append(fault.with_traceback(None))
     return results
 
 

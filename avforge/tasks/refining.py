@@ -1,8 +1,8 @@
 """Runs a recipe's `propose`, `refine` and `stock` over videos, and replays what was deferred."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterator, Set
-from contextlib import closing, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -10,16 +10,19 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from avforge.categories.category import Annexes
+from avforge.core.cache import Cache
 from avforge.core.effects import Ask, Deferred
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.hashing import digest
 from avforge.core.item import Rejection, Stage
 from avforge.core.manifest import Manifest
+from avforge.core.packs import Uncached
 from avforge.core.workspace import Workspace
 from avforge.tasks.effects import VideoEffects
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Order, Project
+from avforge.tasks.recalling import recall
 from avforge.tasks.recipes import AnyRecipe, Candidate, Stock
 from avforge.tasks.replies import Receipt
 from avforge.tasks.scheduling import Scheduler
@@ -99,11 +102,17 @@ class Refinery:
         return whole
 
     def _refine(self, videos: list[Video]) -> None:
-        recipe = self.order.recipe
-        work = partial(refine_shard, recipe, self.project.manifest, dry=self.dry, only=self.only)
-        found = self.scheduler.map(f"refine {recipe.name}", work, videos, _length)
+        recipe, manifest = self.order.recipe, self.project.manifest
+        name, cache = f"refine {recipe.name}", self.project.workspace.cache
+        work = partial(refine_shard, recipe, manifest, dry=self.dry, only=self.only)
+        found: Sequence[Refinement | Uncached | None]
+        if recipe.models and (manifest.cluster or manifest.run.processes):
+            # Each reply is a file of its own, and many processes read them faster than one.
+            found = self.scheduler.map(name, partial(work, cache), videos, _length)
+        else:
+            found = recall(name, work, videos, cache, self.scheduler, _length)
         for video, result in zip(videos, found, strict=True):
-            if result:
+            if isinstance(result, Refinement):
                 self._results[video.source.id] = result
             else:
                 self._results.pop(video.source.id, None)
@@ -130,18 +139,25 @@ def rounds(
 def refine_shard(
     recipe: AnyRecipe,
     manifest: Manifest,
-    videos: list[Video],
+    cache: Cache,
+    videos: Sequence[Video],
     *,
     dry: bool,
     only: Set[str] | None = None,
-) -> list[Refinement | None]:
+) -> list[Refinement | Uncached | None]:
     """None for a video that has nothing to do with the category, as most have."""
 
-    async def refine_each(scratch: Path | None) -> list[Refinement | None]:
-        results = []
+    async def refine_each(scratch: Path | None) -> list[Refinement | Uncached | None]:
+        results: list[Refinement | Uncached | None] = []
         for video in videos:
-            with closing(VideoEffects(manifest, video, scratch, prompts=recipe.prompts)) as effects:
+            effects = VideoEffects(manifest, video, cache, scratch, prompts=recipe.prompts)
+            try:
                 found = await _refine_video(recipe, video, effects, only)
+            except Uncached:
+                results.append(Uncached())
+                continue
+            finally:
+                effects.close()
             concerned = found.proposed or found.stock or found.waiting or found.receipts
             results.append(found if concerned else None)
         return results

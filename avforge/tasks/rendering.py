@@ -1,9 +1,10 @@
 """Clips in the cache: rendered once, and read back before anything relies on them."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
@@ -15,6 +16,7 @@ from avforge.core.files import replacing
 from avforge.core.footage import MediaRef
 from avforge.core.hashing import digest
 from avforge.core.measurements import ClipFacts
+from avforge.core.packs import packed
 from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
@@ -46,11 +48,13 @@ def clip_path(cache: Cache, timeline: Timeline, profile: Profile) -> Path:
 
 def cached_clip(cache: Cache, timeline: Timeline, profile: Profile) -> ClipFacts | Reject | None:
     key = _key(timeline, profile)
-    facts = cache.get("clips", key, ClipFacts)
-    if isinstance(facts, ClipFacts):
-        path = cache.path("clips", key, timeline.suffix)
-        return facts if path.exists() and path.stat().st_size == facts.size else None
-    return facts
+    if not isinstance(facts := cache.get("clips", key, ClipFacts), ClipFacts):
+        return facts
+    try:
+        size = os.stat(cache.locate("clips", key, timeline.suffix)).st_size  # noqa: PTH116
+    except FileNotFoundError:
+        return None
+    return facts if size == facts.size else None
 
 
 def render_clips(
@@ -67,15 +71,18 @@ def render_clips(
     workspace, profile = project.workspace, profile or project.manifest.render
     clips: Clips = {}
     batches: dict[MediaRef, list[list[Timeline]]] = defaultdict(lambda: [[]])
-    for bundle in bundles:
-        cached = {timeline: cached_clip(workspace.cache, timeline, profile) for timeline in bundle}
-        if all(cached.values()):
-            clips.update((timeline, facts) for timeline, facts in cached.items() if facts)
-            continue
-        of_source = batches[next(iter(bundle)).lead]
-        if len(of_source[-1]) >= _CLIPS_PER_JOB:
-            of_source.append([])
-        of_source[-1] += bundle
+    with packed(workspace.cache) as cache:
+        for bundle in bundles:
+            cached = [
+                (each, facts) for each in bundle if (facts := cached_clip(cache, each, profile))
+            ]
+            if len(cached) == len(bundle):
+                clips.update(cached)
+                continue
+            of_source = batches[next(iter(bundle)).lead]
+            if len(of_source[-1]) >= _CLIPS_PER_JOB:
+                of_source.append([])
+            of_source[-1] += bundle
 
     jobs = [
         _Job(tuple(batch), intake.library({ref for timeline in batch for ref in timeline.sources}))
@@ -83,8 +90,11 @@ def render_clips(
         for batch in of_source
     ]
     rendered = scheduler.map("render", partial(_render_shard, workspace, profile), jobs, _length)
-    for job in rendered:
-        clips.update(job)
+    with packed(workspace.cache) as cache:
+        for job in rendered:
+            clips.update(job)
+            for timeline, facts in job.items():
+                cache.renew("clips", _key(timeline, profile), ClipFacts, facts)
     return clips, sum(map(len, rendered))
 
 
@@ -197,4 +207,9 @@ def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
 def _key(timeline: Timeline, profile: Profile) -> str:
     if not timeline.picture:
         return digest(timeline, flac.VERSION)
-    return digest(timeline, profile, render.VERSION)
+    return digest(timeline, _profile_key(profile), render.VERSION)
+
+
+@lru_cache
+def _profile_key(profile: Profile) -> str:
+    return digest(profile)

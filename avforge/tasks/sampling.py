@@ -84,8 +84,10 @@ def _pick(order: Order, project: Project, intake: Intake, count: int) -> dict[st
     firsts: dict[str, str] = {}
     others: dict[str, str] = {}
     for video in sorted(videos, key=lambda video: digest(recipe.seed, video.source.id)):
-        [result] = refine_shard(recipe, project.manifest, [video], dry=True)
-        if result is None:
+        [result] = refine_shard(
+            recipe, project.manifest, project.workspace.cache, [video], dry=True
+        )
+        if not isinstance(result, Refinement):
             continue
         keys = [each.key for each in (*result.waiting, *(r.ask for r in result.receipts))]
         ended = (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from avforge.core.errors import Reject
 from avforge.core.measurements import ClipFacts
+from avforge.core.packs import packs_in
 from avforge.core.release import Release
 from avforge.core.workspace import Workspace
 
@@ -45,4 +46,7 @@ def trim(workspace: Workspace, *, dry_run: bool = False) -> Trimmed:
                 freed += status.st_size if status.st_nlink == 1 else 0
                 if not dry_run:
                     path.unlink()
+        if removed and not dry_run:
+            for pack in packs_in(workspace.clips):
+                pack.unlink()
     return Trimmed(removed, kept, freed, dry_run)

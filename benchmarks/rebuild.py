@@ -23,15 +23,8 @@ from benchmarks.commands import timed
 from benchmarks.hollow import hollow_media
 
 VIDEOS = {"ave": 3000, "unav100": 5400, "coin": 9000, "epic_kitchens_100": 138}
-# The paper's Table 2, with cross_modal's share spread over the others.
-ITEMS = {
-    "onset": 7320,
-    "span": 4440,
-    "sync": 7932,
-    "next_step": 11940,
-    "chain": 4316,
-    "conditioned": 9052,
-}
+# onset and next_step take all that they can get. The others make up 45,000.
+ITEMS = {"span": 6600, "sync": 9000, "chain": 5600, "conditioned": 10500}
 LONGEST_S = 2400
 
 

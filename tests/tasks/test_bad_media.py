@@ -3,7 +3,7 @@ import json
 import pytest
 
 from avforge.core.errors import BuildError, InputError
-from avforge.renderers.speech import load_detector
+from avforge.renderers.speech import onnx_weights
 from avforge.tasks.release.verifying import verify
 from tests.benches import MINE, items_of, rejections_of
 from tests.selftiming import Film, ffmpeg
@@ -75,5 +75,5 @@ def test_the_speech_model_can_come_from_a_folder(bench):
     (bench.folder / "model").mkdir()
     with pytest.raises(InputError, match=r"holds neither model\.onnx"):
         bench.build(speech_model="model", categories=["onset"])
-    (bench.folder / "model/model.onnx").symlink_to(load_detector(None).weights)
+    (bench.folder / "model/model.onnx").symlink_to(onnx_weights(None))
     assert bench.build().counts == {"onset": {"train": 1}}

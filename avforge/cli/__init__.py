@@ -19,6 +19,7 @@ from avforge.cli import (
     recordings,
     releases,
     reviewing,
+    training,
 )
 from avforge.core.errors import AvforgeError, InputError, explaining_io
 
@@ -47,6 +48,9 @@ for command in (
     formats.export,
     evaluation.score,
     evaluation.report,
+    training.match,
+    training.train,
+    training.retention,
     building.ui,
     cluster.deploy,
     cache.gc,

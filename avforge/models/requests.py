@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,6 +10,8 @@ import av
 import numpy as np
 import pybase64
 import soundfile
+from av.container import InputContainer
+from numpy.typing import NDArray
 from PIL import Image
 
 from avforge.core.effects import View
@@ -79,12 +82,20 @@ def _frames(clip: Path) -> list[Json]:
     return parts
 
 
+def samples_of(container: InputContainer, rate: int) -> NDArray[np.int16]:
+    """Its sound in mono."""
+    resampler, frames = (
+        av.AudioResampler("s16", "mono", rate),
+        chain(container.decode(audio=0), [None]),
+    )
+    blocks = (block.to_ndarray()[0] for frame in frames for block in resampler.resample(frame))
+    return np.concatenate([np.zeros(0, np.int16), *blocks])
+
+
 def _wav_of(clip: Path) -> bytes:
-    resampler, wav = av.AudioResampler("s16", "mono", _HEARD_RATE), io.BytesIO()
     with av.open(clip) as container:
-        frames = [*container.decode(audio=0), None]
-        blocks = [block.to_ndarray()[0] for frame in frames for block in resampler.resample(frame)]
-    soundfile.write(wav, np.concatenate(blocks), _HEARD_RATE, format="WAV")
+        samples = samples_of(container, _HEARD_RATE)
+    soundfile.write(wav := io.BytesIO(), samples, _HEARD_RATE, format="WAV")
     return wav.getvalue()
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from avforge.core.endpoint import ModelEntry, Role, Serve
 from avforge.core.errors import InputError, Outage, suggest
-from avforge.core.manifest import load_manifest
+from avforge.core.manifest import Manifest, parse_manifest, read_yaml
 from avforge.core.schema import parse_section
 from avforge.core.workspace import Workspace
 from avforge.models.client import is_local
@@ -27,7 +27,7 @@ _VLLM_PORT = 8000
 
 def check_manifest(file: Path, role: str | None = None) -> list[Finding]:
     """A role with no `url` is started for the check, as a build would start it."""
-    manifest = load_manifest(file)
+    manifest = _models_in(file)
     if not manifest.models:
         raise InputError(f"{file} names no `models`")
     workspace, prompts = Workspace(manifest.workspace), Prompts.load(manifest.prompts)
@@ -52,7 +52,7 @@ def check_address(role: str, **entry: object) -> list[Finding]:
 @contextmanager
 def serve_role(role: str, file: Path | None, port: int | None) -> Iterator[Server]:
     """Without a manifest, the role gets the model that AVTrace used."""
-    manifest = load_manifest(file) if file else None
+    manifest = _models_in(file) if file else None
     models = manifest.models if manifest else _PAPER_MODELS
     entry = models[known := _role(role, models)]
     if port is None:
@@ -63,6 +63,14 @@ def serve_role(role: str, file: Path | None, port: int | None) -> Iterator[Serve
     log = workspace.server_log(f"{known}-{port}")
     with serving(known, entry, clips=workspace.clips, log=log, port=port) as server:
         yield server
+
+
+def _models_in(file: Path) -> Manifest:
+    """One for `evaluate` will do, which has no name and no sources."""
+    if isinstance(document := read_yaml(file), dict):
+        document.pop("profile", None)
+        document |= {"name": "models", "sources": [{"dataset": "none", "root": "."}]}
+    return parse_manifest(document, file)
 
 
 def _check(role: Role, entry: ModelEntry, workspace: Workspace, prompts: Prompts) -> list[Finding]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -63,8 +64,10 @@ class Chat(BaseModel):
             return given
         if not {"prompt", "target"} <= given.keys():
             raise ValueError("expected `messages`, or `prompt` and `target`")
-        if other := next((f"{kind}s" for kind in _MEDIA if f"{kind}s" in given), None):
-            raise ValueError(f"write `{other[:-1]}`, which takes a path or a list, for `{other}`")
+        for key, kind in product(given, _MEDIA):
+            # Without its file the task would be scored as text, and nothing would show it.
+            if kind in key.lower() and kind not in given:
+                raise ValueError(f"write `{kind}`, which takes a path or a list, for `{key}`")
         media = [
             (kind, path)
             for kind in _MEDIA

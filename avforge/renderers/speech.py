@@ -1,5 +1,6 @@
 """Speech detection by pyannote's segmentation-3.0 network (MIT), on ONNX Runtime or on torch."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -134,9 +135,10 @@ def _run(weights: Path, windows: Wave) -> Wave:
 
 @cache
 def _session(weights: Path) -> Any:
+    # It reports to Microsoft from the moment of its import, before any call could tell it not to.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # a batch to each core is quicker than all cores on one batch
     try:

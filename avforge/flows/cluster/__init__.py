@@ -10,8 +10,6 @@ os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 # Despite its name, this only keeps Ray from replacing 127.0.0.1 with an address that it guesses
 # from its route to a public DNS server. We give each node its address.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-# gRPC's own resolver asks the DNS server even about localhost.
-os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
 
 
 def require_ray() -> None:

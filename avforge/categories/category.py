@@ -17,7 +17,7 @@ from avforge.core.item import Draft
 from avforge.core.labels import words
 from avforge.core.source import Material
 from avforge.scoring.intervals import Table
-from avforge.scoring.parsing import Bare, Invalid, first_value
+from avforge.scoring.parsing import Bare, Invalid, first_value, spoken_part
 from avforge.scoring.strata import Stratum, binned
 
 A = TypeVar("A")
@@ -142,6 +142,13 @@ class Category(ABC, Generic[A]):
             return self._adapter.validate_json(json.dumps(value))
         except ValidationError:
             raise Invalid("not of the answer's type") from None
+
+    def interpret(self, response: str, row: Row) -> tuple[A | None, str | None]:
+        """The answer that a whole response gives, or else why it gives none."""
+        try:
+            return self.read(spoken_part(response), row), None
+        except Invalid as invalid:
+            return None, str(invalid)
 
     def grade(self, reference: A, prediction: A) -> Sequence[float]:
         """In the order of `metrics`."""

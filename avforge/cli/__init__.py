@@ -46,6 +46,7 @@ for command in (
     evaluation.evaluate,
     evaluation.perturb,
     formats.export,
+    formats.materialize,
     evaluation.score,
     evaluation.report,
     training.match,

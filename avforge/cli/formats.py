@@ -6,16 +6,30 @@ from typing import Annotated, Literal
 import typer
 
 from avforge.cli.arguments import AsJson, ReleaseFolder
-from avforge.cli.output import progress_bars, show_json
+from avforge.cli.output import printable, progress_bars, show_json, show_table
 
 
 def export(
     release: ReleaseFolder,
-    name: Annotated[str, typer.Option("--format", metavar="F", help="Such as voicegiraffe.")],
+    name: Annotated[
+        str,
+        typer.Option(
+            "--format",
+            metavar="F",
+            help="jsonl, lmms-eval, media-free, release, sft or voicegiraffe.",
+        ),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     split: Annotated[
         Literal["train", "validation", "test"] | None, typer.Option(help="By default, all.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Leave out a source video, and all that borrows from it."),
+    ] = None,
+    withhold_test: Annotated[
+        bool, typer.Option("--withhold-test", help="media-free, release: leave out the test items.")
+    ] = False,
     window: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="sft: a crop's length. By default, 30.")
     ] = None,
@@ -25,13 +39,53 @@ def export(
     from avforge.tasks import formats
 
     with progress_bars() as watch:
-        exported = formats.export(release, name, out, split, progress=watch, window=window)
+        exported = formats.export(
+            release,
+            name,
+            out,
+            split,
+            exclude=exclude or (),
+            progress=watch,
+            window=window,
+            withhold_test=withhold_test or None,
+        )
     if as_json:
         show_json(exported)
     else:
         print(f"Wrote {exported.items:,} items to {exported.out}")
         for category, reasons in exported.rejected.items():
             print(f"Rejected in {category}: {', '.join(f'{n:,} {r}' for r, n in reasons.items())}")
+
+
+def materialize(
+    release: ReleaseFolder,
+    media: Annotated[
+        list[Path], typer.Option(metavar="DIR", help="Your copies of the videos. Give it for each.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or an unfinished one.")],
+    as_json: AsJson = False,
+) -> None:
+    """Render the clips of a media-free release from your own copies of its videos."""
+    from avforge.tasks import materializing
+
+    with progress_bars() as watch:
+        done = materializing.materialize(release, media, out, progress=watch)
+    if as_json:
+        show_json(done)
+        raise typer.Exit(1 if done.missing else 0)
+    if done.missing:
+        rows = ((each.id, each.origin_id, each.reason, each.detail) for each in done.missing)
+        show_table(("video", "origin", "reason", ""), ([*map(printable, row)] for row in rows))
+        print(
+            f"\nThese {len(done.missing):,} videos cost {done.lost_items:,} items. "
+            "Add or replace them, and run this again."
+        )
+    if done.release:
+        print(
+            f"Wrote {done.items:,} items to {done.release}. Of their {done.clips:,} clips, "
+            f"{done.identical:,} are the original's byte for byte."
+        )
+    raise typer.Exit(1 if done.missing else 0)
 
 
 def import_(

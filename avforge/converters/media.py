@@ -74,6 +74,10 @@ class MediaIndex:
     def ids(self) -> Collection[str]:
         return self._files.keys()
 
+    def every(self, video_id: str) -> list[Path]:
+        files = self._files.get(unicodedata.normalize("NFC", video_id), [])
+        return [top / file for top, file in files if (top / file).is_file()]
+
     def find(self, video_id: str, names: Collection[str] = ()) -> Path | None:
         """The one file of a video. `names`, with folders or extensions, choose among several."""
         if names:

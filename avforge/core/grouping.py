@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from avforge.core.clock import Seconds
 from avforge.core.footage import Video
 from avforge.core.hashing import digest
 from avforge.core.schema import Settings
@@ -20,12 +21,16 @@ class Provenance:
     fingerprint: str
     group_id: str
     license: str
+    file: str = ""
+    """Its name, without folders or extension."""
+    duration: Seconds = 0.0
 
     @classmethod
     def of(cls, video: Video) -> "Provenance":
         source, ref = video.source, video.footage.ref
         names = source.dataset, source.video_id, source.origin_id
-        return cls(ref.id, *names, ref.fingerprint, video.group, source.license)
+        file, length = source.media.stem if source.media else "", round(video.footage.span.end, 3)
+        return cls(ref.id, *names, ref.fingerprint, video.group, source.license, file, length)
 
 
 class Grouping(Settings):

@@ -174,6 +174,8 @@ class Manifest(Section):
     approval: tuple[str, ...] = ()
     """Categories whose items are pending until a person approves them."""
     sources: tuple[SourceEntry, ...] = Field(min_length=1)
+    exclude: tuple[str, ...] = ()
+    """Videos that no clip may draw on."""
     models: dict[Role, ModelEntry] = Field(default_factory=dict)
     prompts: Path | None = Field(default=None, exclude=True)
     """A folder whose templates take the place of ours."""

@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from avforge.core.audit import AuditSettings
+from avforge.core.confinement import confine, refuse_links
 from avforge.core.errors import InputError
 from avforge.core.grouping import Grouping
 from avforge.core.item import Split, Tally
@@ -33,7 +34,8 @@ def items_path(category: str, split: Split) -> str:
 class Method:
     """How one category was made. After `build --only`, categories can differ in this."""
 
-    seed: int
+    seed: int | None
+    """None where a split is withheld."""
     settings: dict[str, Any]
     render: Profile
     prompts: dict[str, str] = field(default_factory=dict)
@@ -70,4 +72,8 @@ class Release(Stored):
             inside = [folder / "latest", folder / "releases" / "latest"]
             hint = "".join(f" Did you mean {path}?" for path in inside if path.exists())
             raise InputError(f"{folder} is not a release: it has no {INDEX}.{hint}")
-        return cls.read(folder / INDEX)
+        refuse_links(folder)
+        release = cls.read(folder / INDEX)
+        names = release.version, *release.counts, *release.methods, *release.pending
+        confine(folder, names, [*release.files, *release.unrendered])
+        return release

@@ -11,6 +11,7 @@ from avforge.converters import Conversion
 from avforge.core.cache import Cache
 from avforge.core.clock import Seconds
 from avforge.core.errors import BuildError, Reject
+from avforge.core.exclusion import named_videos
 from avforge.core.footage import Footage, MediaRef, Streams, Video
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.item import Rejection, Tally
@@ -25,6 +26,7 @@ from avforge.tasks.project import Project
 from avforge.tasks.recalling import recall
 from avforge.tasks.scheduling import Scheduler
 
+_EXCLUDED = "excluded"
 _ASSUMED_LENGTH: Seconds = 60.0
 _ASSUMED_TAIL: Seconds = 2.0
 _ASSUMED_RECORDING: Seconds = 3600.0
@@ -71,8 +73,11 @@ def take_in(
     project: Project, conversions: Mapping[str, Conversion], read: Reader, scheduler: Scheduler
 ) -> Intake:
     sources = [source for conversion in conversions.values() for source in conversion.sources]
-    work = partial(_read_shard, read)
-    results = recall("probe", work, sources, project.workspace.cache, scheduler)
+    barred = named_videos(project.manifest.exclude, sources, f"{project.file}: exclude")
+    allowed = [source for source in sources if source.id not in barred]
+    work, refusal = partial(_read_shard, read), Reject(_EXCLUDED, "the manifest excludes it")
+    found = iter(recall("probe", work, allowed, project.workspace.cache, scheduler))
+    results = [refusal if source.id in barred else next(found) for source in sources]
     rejections = [each for conversion in conversions.values() for each in conversion.rejections]
     readable = []
     for source, result in zip(sources, results, strict=True):
@@ -133,6 +138,7 @@ def remember_readable(project: Project, intake: Intake, *, accept_lost: bool) ->
         f"{source_id} ({unread.get(source_id, 'missing_media')})"
         for source_id in before
         if source_id not in intake.videos
+        and unread.get(source_id) != _EXCLUDED
         and (source_id in unread or source_id.partition("/")[0] in folders)
     ]
     if lost and not accept_lost:

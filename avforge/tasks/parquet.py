@@ -10,7 +10,13 @@ import pyarrow.parquet as pq
 
 from avforge.core.files import replacing
 
-_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), list: pa.list_(pa.string())}
+_TYPES = {
+    bytes: pa.binary(),
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    list: pa.list_(pa.string()),
+}
 _ROW_GROUP = 10_000
 
 

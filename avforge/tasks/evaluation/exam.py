@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from avforge.categories import CATEGORIES, Category, category_named
 from avforge.categories.category import Row
+from avforge.core.confinement import is_disguised
 from avforge.core.errors import InputError, suggest
 from avforge.core.hashing import sha256_of
 from avforge.core.item import Split
@@ -91,12 +92,18 @@ def open_exam(folder: Path, split: Split, only: Iterable[str] = ()) -> Exam:
 def checked_file(folder: Path, path: str, checksum: str | None) -> Path:
     """A file of the release, if it has the checksum that `release.json` gives it."""
     file = folder / path
-    if checksum is None or Path(path).is_absolute() or ".." in Path(path).parts:
+    if checksum is None:
         raise InputError(f"{folder} names {path!r}, which is not one of its files")
     if not file.is_file():
         raise InputError(f"{file} is missing. `avforge verify` checks the whole release.")
     if sha256_of(file) != checksum:
         raise InputError(f"{file} has changed since it was released: its checksum differs")
+    return file
+
+
+def checked_clip(folder: Path, path: str, checksum: str | None) -> Path:
+    if is_disguised(file := checked_file(folder, path, checksum)):
+        raise InputError(f"{file} cannot be shown to a model: it is neither MP4 nor FLAC")
     return file
 
 

@@ -13,7 +13,7 @@ from avforge.core.hashing import digest
 from avforge.core.profile import InputProfile
 from avforge.core.workspace import Workspace
 from avforge.renderers import render, views
-from avforge.tasks.evaluation.exam import checked_file
+from avforge.tasks.evaluation.exam import checked_clip
 from avforge.tasks.scheduling import Scheduler
 
 
@@ -37,7 +37,7 @@ def render_views(
 def _render_shard(folder: Path, workspace: Workspace, jobs: list[list[View]]) -> list[None]:
     for job in jobs:
         source = job[0].source
-        file = checked_file(folder, source.id, source.fingerprint)
+        file = checked_clip(folder, source.id, source.fingerprint)
         with TemporaryDirectory(dir=workspace.scratch) as scratch:
             try:
                 rendered = views.render_views(job, file, Path(scratch))

@@ -9,7 +9,6 @@ import numpy as np
 from avforge.categories import Category
 from avforge.categories.category import Row
 from avforge.scoring.intervals import Estimate, Table, estimates, macro_estimate, stratified
-from avforge.scoring.parsing import Invalid, spoken_part
 from avforge.tasks.evaluation.exam import Paper
 
 MISSING = "missing"
@@ -72,7 +71,4 @@ def _read(
 ) -> tuple[Any, str | None]:
     if not response:
         return None, MISSING if response is None else empty
-    try:
-        return category.read(spoken_part(response), row), None
-    except Invalid as invalid:
-        return None, str(invalid)
+    return category.interpret(response, row)

@@ -1,18 +1,35 @@
 """Releases in other people's formats."""
 
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from avforge.core.errors import InputError
+from avforge.core.exclusion import named_videos
 from avforge.core.item import SPLITS, Split
 from avforge.core.registry import Registry
 from avforge.core.release import Release
-from avforge.tasks.formats import sft, voicegiraffe
+from avforge.tasks.formats import lines, lmms, releases, sft, voicegiraffe
 from avforge.tasks.formats.format import Exported, Format, Shipment
+from avforge.tasks.release.excluding import bundles_using
+from avforge.tasks.release.shelf import Shelf, refusing_malformed
 from avforge.tasks.scheduling import Progress, unwatched
 
 __all__ = ["FORMATS", "Exported", "Format", "Shipment", "export"]
 
-FORMATS: Registry[Format] = Registry("format", "avforge.formats", [sft.FORMAT, voicegiraffe.FORMAT])
+FORMATS: Registry[Format] = Registry(
+    "format",
+    "avforge.formats",
+    [
+        lines.FORMAT,
+        lmms.FORMAT,
+        releases.MEDIA_FREE,
+        releases.WHOLE,
+        sft.FORMAT,
+        voicegiraffe.FORMAT,
+    ],
+)
 
 
 def export(
@@ -21,6 +38,7 @@ def export(
     out: Path,
     split: Split | None = None,
     *,
+    exclude: Collection[str] = (),
     progress: Progress = unwatched,
     **options: object,
 ) -> Exported:
@@ -36,4 +54,22 @@ def export(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} exists, and is not an empty folder")
     splits = (split,) if split else SPLITS
-    return form.write(Shipment(folder, release, splits, options, progress), out)
+    with _whole_or_nothing(out), refusing_malformed(folder):
+        shelf = Shelf(folder, release)
+        videos = named_videos(exclude, shelf.videos() if exclude else (), "--exclude")
+        excluded = bundles_using(shelf, videos)
+        return form.write(Shipment(folder, release, splits, options, progress, excluded), out)
+
+
+@contextmanager
+def _whole_or_nothing(out: Path) -> Iterator[None]:
+    """A part of an export looks like a small one."""
+    existed = out.exists()
+    try:
+        yield
+    except BaseException:
+        for entry in out.iterdir() if out.is_dir() else ():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        if out.is_dir() and not existed:
+            out.rmdir()
+        raise

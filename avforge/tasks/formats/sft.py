@@ -4,7 +4,7 @@ import math
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -104,7 +104,7 @@ class _Cropper:
                 f"{folder} does not hold the media of {row['id']}. If it is a release "
                 "without media, run `avforge materialize` first."
             )
-        file = self.shipment.file(path)
+        file = self.shipment.clip(path)
         try:
             return MediaFile(file, Footage(MediaRef(path, files[path]), probe(file)))
         except Reject as reject:
@@ -162,7 +162,7 @@ def _write(shipment: Shipment, out: Path) -> Exported:
 def _bundles(shipment: Shipment) -> list[_Bundle]:
     if "train" not in shipment.splits:
         raise InputError(f"--split {shipment.splits[0]}: a training set is of the train split only")
-    train = Shipment(shipment.folder, shipment.release, ("train",))
+    train = replace(shipment, splits=("train",))
     bundles: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for name, counts in shipment.release.counts.items():
         for row in train.rows(name)["train"] if counts.get("train") else ():

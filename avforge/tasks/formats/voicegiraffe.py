@@ -100,7 +100,7 @@ def _write(shipment: Shipment, out: Path) -> Exported:
     names = _audio_names(rows := [row for each in splits.values() for row in each])
     (out / "audio").mkdir(parents=True)
     for name, media in {names[row["id"]]: row["media"] for row in rows if row["media"]}.items():
-        shutil.copyfile(shipment.file(media), out / "audio" / name)
+        shutil.copyfile(shipment.clip(media), out / "audio" / name)
     for split, held in splits.items():
         lines = (json.dumps(_line(row, names[row["id"]]), ensure_ascii=False) for row in held)
         (out / f"{split}.jsonl").write_text("".join(f"{each}\n" for each in lines), "utf-8")

@@ -174,7 +174,7 @@ def _measure(
         if shelf.cache and isinstance(known := shelf.cache.get("traits", key, _Traits), dict):
             traits[key] = known
     lacking = [p for p in paths if keys[p] not in traits and p not in shelf.release.unrendered]
-    files = [shelf.file(path) for path in lacking]
+    files = [shelf.clip(path) for path in lacking]
     for path, found in zip(lacking, scheduler.map("audit", _measure_shard, files), strict=True):
         traits[keys[path]] = found
         if shelf.cache:

@@ -12,9 +12,11 @@ from avforge import __version__
 from avforge.categories.category import Row
 from avforge.core.cache import Cache
 from avforge.core.errors import InputError
+from avforge.core.grouping import Provenance
 from avforge.core.hashing import digest
-from avforge.core.release import Release, items_path
-from avforge.tasks.evaluation.exam import checked_file, read_columns
+from avforge.core.release import SOURCES, Release, items_path
+from avforge.tasks.evaluation.exam import checked_clip, checked_file, read_columns
+from avforge.tasks.release.tables import SOURCE_COLUMNS
 
 T = TypeVar("T")
 
@@ -33,6 +35,14 @@ class Shelf:
 
     def file(self, path: str) -> Path:
         return checked_file(self.folder, path, self.release.files.get(path))
+
+    def clip(self, path: str) -> Path:
+        if path in self.release.unrendered:
+            raise InputError(f"{self.folder} has no media. Run `avforge materialize` first.")
+        return checked_clip(self.folder, path, self.release.files.get(path))
+
+    def videos(self) -> list[Provenance]:
+        return [Provenance(**row) for row in self.read(SOURCES, SOURCE_COLUMNS)]
 
     def read(self, path: str, columns: Iterable[str]) -> list[Row]:
         return read_columns(self.folder, self.release, path, list(columns))

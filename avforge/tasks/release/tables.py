@@ -23,7 +23,9 @@ REJECTION_COLUMNS: dict[str, type] = {field.name: str for field in fields(Reject
     "trail": list
 }
 ANNEX_COLUMNS: dict[str, type] = dict.fromkeys(("dataset", "video_id", "media"), str)
-SOURCE_COLUMNS: dict[str, type] = {field.name: str for field in fields(Provenance)}
+SOURCE_COLUMNS: dict[str, type] = {field.name: str for field in fields(Provenance)} | {
+    "duration": float
+}
 
 
 def item_columns(category: Category[Any]) -> dict[str, type]:

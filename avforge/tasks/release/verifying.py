@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from avforge.categories import CATEGORIES
+from avforge.core.confinement import is_disguised
 from avforge.core.errors import Reject
 from avforge.core.hashing import sha256_of
 from avforge.core.item import Item, Rejection
@@ -62,12 +63,12 @@ def _read_shard(
 
 def _read(folder: Path, path: str, checksum: str, *, deep: bool) -> ClipFacts | Reject | None:
     file = folder / path
-    if Path(path).is_absolute() or ".." in Path(path).parts:
-        return Reject("outside", "the path leaves the release")
     if not file.is_file():
         return Reject("missing", "the file is missing")
     if sha256_of(file) != checksum:
         return Reject("changed", "the file does not match its checksum")
+    if file.suffix in (".mp4", ".flac") and is_disguised(file):
+        return Reject("undecodable", "the file is not what its name says")
     try:
         if file.suffix == ".mp4":
             return read_back(file, deep=deep)
@@ -111,13 +112,14 @@ def _check_bundles(
     bundles: dict[str, list[Item]] = defaultdict(list)
     for item in items:
         bundles[item.bundle_id].append(item)
+    listed = release.files.keys() | release.unrendered.keys()
     for name, bundle in bundles.items():
         category = bundle[0].category
         shown = [(clip, i.media[suffix]) for i in bundle for suffix, clip in i.draft.clips.items()]
         # An imported question may come without its recording.
         shown = [(clip, path) for clip, path in shown if clip.sound]
         try:
-            if unlisted := [path for _, path in shown if path not in release.files]:
+            if unlisted := [path for _, path in shown if path not in listed]:
                 raise Reject("missing_media", f"{unlisted[0]} is not listed in {INDEX}")
             giveaways = release.methods[category].settings["refuse_giveaways"]
             check_bundle(CATEGORIES.get(category), [i.draft for i in bundle], giveaways=giveaways)

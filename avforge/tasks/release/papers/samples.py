@@ -54,7 +54,7 @@ def _stills(shelf: Shelf, category: Category[Any], row: Row) -> Iterator[Markup]
     marked = [(span.start + span.end) / 2 for span in category.evidence(answer, row)[:1]]
     for time in marked:
         times[min(_STILLS - 1, int(_STILLS * time / row["duration"]))] = time
-    for time, jpeg in zip(times, stills(shelf.file(row["media"]), times), strict=True):
+    for time, jpeg in zip(times, stills(shelf.clip(row["media"]), times), strict=True):
         source = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
         image = Markup('<img src="{}" alt="The clip at {:.1f} s">').format(source, time)
         yield tag("span", image, f"{time:.1f} s", class_="marked" if time in marked else "")

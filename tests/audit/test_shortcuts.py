@@ -217,11 +217,11 @@ def test_what_tells_a_sync_label_without_timing_is_found(tmp_path, edits, found,
 def test_a_score_at_its_ceiling_is_seldom_called_above_it(groups, size, alike):
     rng, names = random.Random(0), [str(n // size) for n in range(groups * size)]
     alarms = 0
-    for _ in range(200):
+    for _ in range(500):
         shared = {name: rng.random() < 0.3 for name in dict.fromkeys(names)}
         hits = [shared[name] if rng.random() < alike else rng.random() < 0.3 for name in names]
         alarms += p_above(np.array(hits, float), names, 0.3) <= 0.05
-    assert alarms <= 16
+    assert alarms / 500 <= 0.075
 
 
 def test_holm_steps_down():

@@ -13,7 +13,9 @@ def build_published(folder):
     bench = Bench(folder)
     for number in range(6):
         start = 4.2 + number / 5
-        bench.add(Film(number, 8, events=((start, start + 0.8),)), f"class{number} {MARKUP}")
+        bench.add(
+            Film(number, 8, events=((start, start + 0.8),)), f"class{number}" if number else MARKUP
+        )
     for step in range(4):
         bench.row("v0", step / 2, step / 2 + 0.3, f"step{step}", kind="step")
     bench.build(

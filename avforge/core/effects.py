@@ -63,6 +63,8 @@ class Ask:
     """None asks for free text."""
     shown: Shown | None = None
     attempt: int = 1
+    language: str | None = None
+    """Of a transcription. With none, the server guesses."""
 
     @property
     def transcribes(self) -> bool:
@@ -93,7 +95,7 @@ class Asking(Protocol):
         With more `attempts`, a model is told what was wrong with its reply, and asked again.
         """
 
-    async def transcribe(self, sound: Soundtrack, *, assume: str = "") -> str:
+    async def transcribe(self, sound: Soundtrack, language: str | None, *, assume: str = "") -> str:
         """By the `asr` role."""
 
 

@@ -128,6 +128,7 @@ class Replica:
                 response = await self._api.audio.transcriptions.with_raw_response.create(
                     model=self.entry.model,
                     file=media,
+                    language=ask.language or openai.omit,
                     temperature=self.entry.temperature,
                     extra_body=self.entry.extra_body,
                 )

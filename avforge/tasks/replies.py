@@ -81,8 +81,10 @@ class Replies:
                 "retry/again", prompt=first, fault=outcome.reason, attempt=attempt
             )
 
-    async def transcribe(self, sound: Soundtrack, *, assume: str = "") -> str:
-        if (reply := self._stored(self._posed("asr", "transcription", "", None, sound))) is None:
+    async def transcribe(self, sound: Soundtrack, language: str | None, *, assume: str = "") -> str:
+        ask = self._posed("asr", "transcription", "", None, sound)
+        ask = replace(ask, key=digest(ask.key, language), language=language)
+        if (reply := self._stored(ask)) is None:
             if self.dry and assume:
                 return assume
             raise Deferred

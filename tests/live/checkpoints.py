@@ -1,5 +1,6 @@
 """pyannote.audio checkpoints, made here because the hub's are gated."""
 
+import json
 import os
 
 import numpy as np
@@ -49,6 +50,34 @@ def segmentation_checkpoint(path):
         {name: torch.tensor(each) for name, each in weights.items()}, strict=False
     )
     return _saved(model, path)
+
+
+def diarization_pipeline(folder, segmentation):
+    """pyannote.audio's own pipeline and clustering, around a plain embedding of ours."""
+    from tests.live.spectral_embedding import SpectralEmbedding
+
+    (folder / "plda").mkdir(parents=True)
+    # The pipeline loads a PLDA model even where its clustering uses none.
+    np.savez(
+        folder / "plda/xvec_transform.npz", mean1=np.zeros(2), mean2=np.zeros(2), lda=np.eye(2)
+    )
+    np.savez(folder / "plda/plda.npz", mu=np.zeros(2), tr=np.eye(2), psi=np.ones(2))
+    parts = {
+        "segmentation": str(segmentation),
+        "embedding": str(_saved(SpectralEmbedding(), folder / "embedding.ckpt")),
+        "plda": str(folder / "plda"),
+        "clustering": "AgglomerativeClustering",
+        "segmentation_step": 0.5,
+    }
+    config = {
+        "pipeline": {"name": "pyannote.audio.pipelines.SpeakerDiarization", "params": parts},
+        "params": {
+            "segmentation": {"min_duration_off": 0.0},
+            "clustering": {"method": "centroid", "min_cluster_size": 1, "threshold": 0.7},
+        },
+    }
+    (folder / "config.yaml").write_text(json.dumps(config))
+    return folder
 
 
 def _pass_bands(filters, window):

@@ -35,10 +35,12 @@ def test_a_chinese_show_gives_every_task_in_chinese(retake):
 
 
 def test_a_transcriber_and_a_text_model_build_the_tasks_that_words_can_serve(retake):
-    built = retake.build(roles=("asr", "text"))
+    told = []
+    flaws = {"transcription": lambda call, said: told.append(call.body.get("language")) or said}
+    retake.build(roles=("asr", "text"), flaws=flaws)
     assert_true(retake.items, SMALL, ("temporal", "semantic", "causal", "tracking"))
-    # The silences between remarks are never sent.
-    assert built.spent["transcription"].calls == len(SMALL.planted) // 2
+    # Only the remarks are sent, and once the screen has found their language, the server is told.
+    assert told.count(b"en") == len(SMALL.planted) // 2
 
 
 def reworded(question):

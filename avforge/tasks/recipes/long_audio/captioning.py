@@ -14,6 +14,7 @@ from avforge.core.effects import Soundtrack, together
 from avforge.core.errors import Reject
 from avforge.core.forms import ClipTime, Form
 from avforge.core.measurements import Turn
+from avforge.core.source import Language
 from avforge.tasks.recipes.long_audio.crew import Crew
 from avforge.tasks.recipes.long_audio.recording import (
     Caption,
@@ -91,11 +92,13 @@ async def captioned(clip: Clip, crew: Crew, turns: Sequence[Turn]) -> Clip:
     return replace(clip, captions=_named(sorted(captions, key=lambda c: c.span), clip, turns))
 
 
-async def transcribed(clip: Clip, crew: Crew, turns: Sequence[Turn], longest: Seconds) -> Clip:
+async def transcribed(
+    clip: Clip, crew: Crew, turns: Sequence[Turn], longest: Seconds, language: Language | None
+) -> Clip:
     """Only speech is sent, since Whisper makes up words for silence and music."""
     spans = list(utterances(clip, longest))
     sounds = (Soundtrack(crew.source, (span,)) for span in spans)
-    texts = await together(crew.effects.transcribe(sound, assume=UNASKED) for sound in sounds)
+    texts = await together(crew.effects.transcribe(s, language, assume=UNASKED) for s in sounds)
     lines = [
         Caption("voice", span, words)
         for span, text in zip(spans, texts, strict=True)

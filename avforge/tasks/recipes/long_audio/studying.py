@@ -40,10 +40,11 @@ async def study(video: Video, crew: Crew, context: int, settings: LongAudioSetti
     turns = await effects.turns(footage)
 
     sample = _spread(clips if crew.listens else [c for c in clips if c.speech], settings)
-    sample = await _heard(sample, crew, turns, settings)
+    sample = await _heard(sample, None, crew, turns, settings)
     language, domain = await _screened(video.source, sample, crew, settings)
 
-    clips = await _heard(clips, crew, turns, settings)
+    # Left to guess the language of a short utterance, Whisper may translate it.
+    clips = await _heard(clips, language, crew, turns, settings)
     if len(gaps := [clip for clip in clips if clip.gap]) > settings.max_gap_share * len(clips):
         raise _uncaptioned(gaps, len(clips))
     vetted, norm = measured(clips, prosody, settings)
@@ -57,12 +58,16 @@ def _spread(clips: Sequence[Clip], settings: LongAudioSettings) -> list[Clip]:
 
 
 async def _heard(
-    clips: Sequence[Clip], crew: Crew, turns: Sequence[Turn], settings: LongAudioSettings
+    clips: Sequence[Clip],
+    language: Language | None,
+    crew: Crew,
+    turns: Sequence[Turn],
+    settings: LongAudioSettings,
 ) -> list[Clip]:
     """Captions and transcripts go out in one round."""
     steps = [captioned(clip, crew, turns) for clip in clips if crew.listens]
     if "asr" in crew.roles:
-        steps += [transcribed(clip, crew, turns, settings.utterance_s) for clip in clips]
+        steps += [transcribed(clip, crew, turns, settings.utterance_s, language) for clip in clips]
     done = await together(steps)
     firsts, lasts = done[: len(clips)], done[len(done) - len(clips) :]
     return [replace(a, transcript=b.transcript) for a, b in zip(firsts, lasts, strict=True)]

@@ -19,10 +19,11 @@ from avforge.renderers.pcm import decode_pcm
 from avforge.renderers.probe import MediaFile, exact, opened
 from avforge.renderers.signals import ANALYSIS_RATE
 
-VERSION = 1
+VERSION = 2
 
 _TRUNCATION_TOLERANCE: Seconds = 1.0
 _PADDING: Seconds = 0.05
+_TAGS_BYTES = 1_000_000
 # The lengths of other formats are guessed from their size, or left blank by a recorder.
 _COUNTING_FORMATS = ("mov", "flac")
 
@@ -34,13 +35,21 @@ def probe_recording(path: Path) -> Streams:
     with opened(path) as container:
         if (audio := container.streams.best("audio")) is None:
             raise Reject("no_sound", "the file has no sound track")
-        first, end = None, 0
+        first, end, unread = None, 0, path.stat().st_size
         for packet in container.demux(audio):
+            unread -= packet.size
             if packet.pts is not None:
                 first = packet.pts if first is None else first
                 end = max(end, packet.pts + (packet.duration or 0))
         if first is None:
             raise Reject("truncated", "the file holds no sound")
+        # ffmpeg stops where a WAV header says, and that number wraps round at 4 GB.
+        if container.format.name == "wav" and not container.streams.video and unread > _TAGS_BYTES:
+            raise Reject(
+                "wrong_header",
+                f"its header leaves out {unread / 1e6:,.0f} MB. Mend it with "
+                "`ffmpeg -ignore_length 1 -i FILE mended.flac`",
+            )
         tick = exact(audio.time_base)
         # Packets before the stream's start hold the encoder's priming.
         origin = max(first, audio.start_time or 0) * tick

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from avforge.core.effects import Soundtrack
 from avforge.core.errors import InputError
 from avforge.core.hashing import digest
 from avforge.core.state import Reply
@@ -15,7 +16,7 @@ from avforge.tasks.asking import Asker
 from avforge.tasks.intake import Intake, assumed, measured, take_in
 from avforge.tasks.project import Order, Project
 from avforge.tasks.refining import Refinement, Refinery, refine_shard, rounds
-from avforge.tasks.rendering import clip_path, render_inputs
+from avforge.tasks.rendering import clip_path, excerpt_path, render_inputs
 from avforge.tasks.replies import Receipt
 from avforge.tasks.scheduling import Progress, Threads, unwatched
 from avforge.tasks.sources import convert_all, refuse_empty
@@ -119,4 +120,6 @@ def _exchange(receipt: Receipt, project: Project) -> Exchange:
     ask, workspace, clip = receipt.ask, project.workspace, None
     if isinstance(ask.shown, Timeline):
         clip = clip_path(workspace.cache, ask.shown, project.manifest.models[ask.role].input)
+    elif isinstance(ask.shown, Soundtrack):
+        clip = excerpt_path(workspace.cache, ask.shown)
     return Exchange(ask.stage, clip, ask.prompt, Reply.read(workspace.reply(ask.key)).text)

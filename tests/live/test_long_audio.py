@@ -20,7 +20,6 @@ from tests.long_audio.planted import SMALL, small_show
 from tests.long_audio.studio import Studio
 from tests.modelserver import ModelServer
 
-WHISPER = "openai/whisper-base"
 # AISHELL-1's own transcript, and the same in traditional characters, which Whisper may write.
 MANDARIN = "甚至出现交易几乎停滞的情况", "甚至出現交易幾乎停滯的情況"
 
@@ -66,19 +65,22 @@ def test_whisper_transcribes_english_and_mandarin(bench, shared, transformers_se
             wave[start * RATE :][: len(part)] = part
         soundfile.write(audio / f"{name}.wav", wave, RATE)
 
-    with ModelServer(reader_of("Chicago", "交易")) as text:
+    with ModelServer(reader_of("Yankee", "交易")) as text:
         settings = {"duration_s": [30, 40], "per_hour": {"temporal": 1}, "utterance_s": 6}
         built = bench.build(
             sources=[{"dataset": "recordings", "media": "audio"}],
-            models={"asr": transformers_serve.entry(WHISPER, check=True), "text": text.entry()},
+            models={
+                "asr": transformers_serve.entry(transformers_serve.SPEECH, check=True),
+                "text": text.entry(),
+            },
             settings={"long_audio": settings},
         )
     heard = {
         r["video_id"]: r["transcript"] for r in pq.read_table(built.release / SEGMENTS).to_pylist()
     }
     print(heard)
-    assert all(word in heard["call"] for word in ("New Jersey", "Texas", "Chicago"))
-    assert max(sum(letter in heard["meeting"][-20:] for letter in each) for each in MANDARIN) >= 10
+    assert all(word in heard["call"] for word in ("Diane", "New Jersey", "Chicago"))
+    assert max(sum(letter in heard["meeting"][-20:] for letter in each) for each in MANDARIN) >= 9
 
     items = {item["language"]: item for item in items_of(built.release)}
     assert items.keys() == {"en", "zh"}

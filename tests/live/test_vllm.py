@@ -17,9 +17,14 @@ from avforge.models.serving import vllm_arguments
 from avforge.renderers.testcard import TestCard as Card
 from avforge.tasks.recipes.onset_stages import FirstHeard
 
+
+def kinds_of(base):
+    return [kind for child in base.__subclasses__() for kind in (child, *kinds_of(child))]
+
+
 FORMS = {
     f"{form.__module__}.{form.__name__}": form
-    for form in Form.__subclasses__()
+    for form in kinds_of(Form)
     if form.__module__.startswith("avforge.")
 }
 # Transport, frames a second, and seconds. The last is the longest window at its rate.

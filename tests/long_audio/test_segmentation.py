@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from avforge.core.errors import InputError
 from avforge.core.manifest import Pyannote
+from avforge.renderers.recordings import probe_recording
 from avforge.renderers.segmentation import CLIP_S, tile
 from avforge.renderers.speech import load_detector
 from avforge.tasks.segmenting import segment_file
@@ -89,6 +90,16 @@ def test_a_header_that_gives_too_little_length_is_not_believed(talk, tmp_path):
     ffmpeg("-i", talk[1], "-t", 35, tmp_path / "half.mp3")
     (tmp_path / "twice.mp3").write_bytes((tmp_path / "half.mp3").read_bytes() * 2)
     assert segmented(tmp_path / "twice.mp3").duration == pytest.approx(70, abs=0.3)
+
+
+def test_a_wav_header_that_hides_the_rest_of_the_sound_is_refused_by_name(talk, tmp_path):
+    content = bytearray(talk[1].read_bytes())
+    content[40:44] = (20 * RATE * 2).to_bytes(4, "little")
+    (tmp_path / "a.wav").write_bytes(content)
+    with pytest.raises(InputError, match=r"wrong_header: .* 2 MB"):
+        segmented(tmp_path / "a.wav")
+    ffmpeg("-ignore_length", 1, "-i", tmp_path / "a.wav", tmp_path / "mended.flac")
+    assert probe_recording(tmp_path / "mended.flac").sound.span.end == 70
 
 
 @pytest.mark.parametrize(

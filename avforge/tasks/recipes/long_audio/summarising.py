@@ -38,6 +38,8 @@ async def summary_of(
 ) -> str:
     """`context` is the model's, in tokens."""
     room = _CONTEXT_SHARE * context
+    # As long as a real one and as particular, so that a dry run counts the writer's calls.
+    assumed = Summary(summary=f"{UNASKED} {crew.source.id}{' word' * settings.summary_words}")
 
     async def summarised(parts: Sequence[_Part], merging: bool) -> _Part:
         span = Span(parts[0].span.start, parts[-1].span.end)
@@ -46,7 +48,7 @@ async def summary_of(
         said = await crew.ask(
             "summarise",
             "summarise",
-            Summary(summary=UNASKED),
+            assumed,
             [span] if fits and crew.role("summarise") == "holistic" else [],
             insist=True,
             parts="\n\n".join(part.text for part in parts),

@@ -16,7 +16,7 @@ _OUR_NOTES = re.compile(
 )
 _SPEAKER = re.compile(
     r"(\b(speaker|voice)|说话人|说话者|发言人|讲话人)[ _#]?"
-    r"(\d+|(?-i:[A-Z])\b|[一二三四五甲乙丙丁])",
+    r"(\d+|(?-i:[A-Z])\b|一(?![直开共边再样般定起个次下会度])|[二三四五甲乙丙丁])",
     _FLAGS,
 )
 _OF_THE_WHOLE = re.compile(

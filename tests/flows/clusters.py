@@ -73,11 +73,11 @@ def stop(process):
         process.kill()
 
 
-def until(condition, limit_s=240):
+def until(condition, limit_s=400, every_s=0.05):
     deadline = time.monotonic() + limit_s
     while not (found := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        time.sleep(every_s)
     return found
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from avforge.core.clock import SAMPLE_RATE
 from avforge.core.hashing import digest, seeded
 from avforge.core.measurements import ClipFacts, Series
-from avforge.renderers import render, signals, speech
+from avforge.renderers import render, signals, sketches, speech
 from avforge.tasks.effects import VideoEffects
 
 
@@ -18,9 +18,10 @@ def noise(span, step, width):
     return Series.of(span.start, step, rng.uniform(10, 50, (int(span.length / step) + 1, width)))
 
 
-def clip(timeline, folder):
-    content = digest(timeline).encode()
-    (file := folder / content.decode()).write_bytes(content)
+def clip(timeline, folder, film):
+    """The same film for every clip, with a box at its end that gives it a checksum of its own."""
+    content = film + (32).to_bytes(4) + b"free" + digest(timeline).encode()
+    (file := folder / digest(timeline)).write_bytes(content)
     facts = ClipFacts(
         sha256=hashlib.sha256(content).hexdigest(),
         size=len(content),
@@ -43,9 +44,12 @@ def clip(timeline, folder):
 
 
 @contextmanager
-def hollow_media():
+def hollow_media(film):
     def render_all(timelines, library, profile, folder, **_):
-        return {timeline: clip(timeline, folder) for timeline in timelines}
+        return {timeline: clip(timeline, folder, film) for timeline in timelines}
+
+    def traits_of(paths):
+        return ({part: [0.0] for part in ("file", "sound", "picture")} for _ in paths)
 
     with (
         patch.object(VideoEffects, "_wave", lambda self, span: span),
@@ -54,5 +58,6 @@ def hollow_media():
         patch.object(signals, "attacks", lambda span, start: ()),
         patch.object(speech.SpeechDetector, "detect", lambda self, span, start: ()),
         patch.object(render, "render_and_read", render_all),
+        patch.object(sketches, "traits_of", traits_of),
     ):
         yield

@@ -24,7 +24,7 @@ from benchmarks.hollow import hollow_media
 
 VIDEOS = {"ave": 3000, "unav100": 5400, "coin": 9000, "epic_kitchens_100": 138}
 # onset and next_step take all that they can get. The others make up 45,000.
-ITEMS = {"span": 6600, "sync": 9000, "chain": 5600, "conditioned": 10500}
+ITEMS = {"span": 6900, "sync": 9000, "chain": 5600, "conditioned": 10500}
 LONGEST_S = 2400
 
 
@@ -85,7 +85,7 @@ def main():
     if not folder.exists():
         lay_out(folder, upstream, arguments.seed)
     project = load_project(file := manifest(folder, upstream, arguments.copies))
-    with hollow_media(), project.workspace.claimed():
+    with hollow_media(film(folder / "films", 1).read_bytes()), project.workspace.claimed():
         counts = build(project, Threads(workers=1)).counts
     print(f"{sum(sum(each.values()) for each in counts.values()):,} items", flush=True)
 

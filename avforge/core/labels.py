@@ -71,6 +71,7 @@ def _tidied(label: str) -> str:
     return text or label
 
 
+@lru_cache(maxsize=262_144)
 def related(one: str, other: str) -> bool:
     """Whether one class could be taken for the other. In doubt, it could."""
     return not _stems(one).isdisjoint(_stems(other))

@@ -27,7 +27,8 @@ from avforge.tasks.project import Order, Project
 from avforge.tasks.refining import Refinement, Refinery, rounds
 from avforge.tasks.release.approval import admit, outstanding
 from avforge.tasks.release.carrying import carried_parts
-from avforge.tasks.release.publishing import Contents, MediaCopy, Part, count_splits, publish
+from avforge.tasks.release.linking import MediaCopy
+from avforge.tasks.release.publishing import Contents, Part, count_splits, publish
 from avforge.tasks.release.tables import annex_rows
 from avforge.tasks.rendering import Clips, clip_path, render_clips, render_inputs, report_fallbacks
 from avforge.tasks.replies import refuse_mostly_invalid
@@ -237,7 +238,7 @@ def _part(roster: Roster, filling: Filling, clips: Clips, project: Project) -> P
         for suffix, timeline in item.draft.clips.items():
             checksum = _facts(clips, timeline).sha256
             paths[suffix] = path = f"media/{checksum[:24]}{timeline.suffix}"
-            media[path] = MediaCopy(clip_path(cache, timeline, manifest.render), checksum)
+            media[path] = MediaCopy(partial(clip_path, cache, timeline, manifest.render), checksum)
         items.append(replace(item, media=paths))
     settings = roster.order.recipe.settings.model_dump(mode="json")
     funnel = list(category_funnel(roster.name, roster.proposed, filling.rejections))

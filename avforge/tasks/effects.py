@@ -16,7 +16,7 @@ from avforge.core.measurements import UNMEASURED, Attack, Prosody, Segmentation,
 from avforge.renderers import prosody, pyannote_audio, segmentation, signals, speech
 from avforge.renderers.pcm import decode_pcm, excerpt
 from avforge.renderers.recordings import Decoded
-from avforge.tasks.intake import media_file
+from avforge.tasks.intake import media_file, probe_key
 from avforge.tasks.replies import Replies
 
 T = TypeVar("T")
@@ -120,7 +120,8 @@ class VideoEffects(Replies):
             raise ValueError(f"a candidate of {self.video.source.id} measures {footage.ref.id}")
         if not footage.ref.fingerprint:
             return assumed
-        key = digest(footage.ref.fingerprint, footage.streams, span, signals.VERSION, version)
+        probed = probe_key(self.video.source, footage.ref.fingerprint)
+        key = digest(probed, span.start, span.end, signals.VERSION, version)
         if self.scratch is None and self.cache.get(effect, key, shape) is None:
             return assumed
         return self.cache.remember(effect, key, shape, measure)

@@ -94,9 +94,14 @@ def measured(cache: Cache, source: Source) -> Footage:
     if (path := source.media) is None:
         raise Reject("missing_media", "no file has this video's name")
     fingerprint = cache.remember("fingerprint", _stamp(path), str, lambda: sha256_of(path)[:32])
-    read, version = _PROBES[source.material]
-    streams = cache.remember("probe", digest(fingerprint, version), Streams, lambda: read(path))
+    read, _ = _PROBES[source.material]
+    streams = cache.remember("probe", probe_key(source, fingerprint), Streams, lambda: read(path))
     return Footage(MediaRef(source.id, fingerprint), streams)
+
+
+def probe_key(source: Source, fingerprint: str) -> str:
+    """It stands for the file's streams, and is far shorter."""
+    return digest(fingerprint, _PROBES[source.material][1])
 
 
 def assumed(cache: Cache, source: Source) -> Footage:

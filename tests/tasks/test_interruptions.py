@@ -9,7 +9,7 @@ import pytest
 
 from avforge.core.errors import BuildError, Outage, explaining_io
 from avforge.renderers import process
-from avforge.tasks.release import publishing
+from avforge.tasks.release import linking
 from avforge.tasks.release.verifying import verify
 from tests.benches import items_of
 from tests.selftiming import Film
@@ -68,7 +68,7 @@ def test_a_full_disk_stops_the_build_and_leaves_the_last_release(bench, tmp_path
             bench.build(render={"splice": False})
 
     with monkeypatch.context() as patch:
-        patch.setattr(publishing, "share", lambda *_: Path("/dev/full").write_bytes(b"clip"))
+        patch.setattr(linking, "share", lambda *_: Path("/dev/full").write_bytes(b"clip"))
         with pytest.raises(BuildError, match="the disk is full"), explaining_io():
             bench.build()
 

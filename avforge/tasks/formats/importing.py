@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from avforge.categories.long_audio import LONG_AUDIO, encode_spans
@@ -23,7 +24,8 @@ from avforge.tasks.formats.voicegiraffe import Published
 from avforge.tasks.funnel import category_funnel
 from avforge.tasks.intake import Intake, measured, take_in
 from avforge.tasks.project import Project
-from avforge.tasks.release.publishing import Contents, MediaCopy, Part, publish
+from avforge.tasks.release.linking import MediaCopy
+from avforge.tasks.release.publishing import Contents, Part, publish
 from avforge.tasks.rendering import clip_path, render_clips
 from avforge.tasks.scheduling import Progress, Scheduler, Threads, unwatched
 
@@ -104,7 +106,7 @@ def _copies(intake: Intake, project: Project, scheduler: Scheduler) -> dict[str,
     for name, whole in wholes.items():
         if isinstance(facts := clips[whole], Reject):
             raise InputError(f"--media: {name}: {facts.reason}: {facts.detail}")
-        path = clip_path(project.workspace.cache, whole, project.manifest.render)
+        path = partial(clip_path, project.workspace.cache, whole, project.manifest.render)
         copies[name] = MediaCopy(path, facts.sha256)
     return copies
 

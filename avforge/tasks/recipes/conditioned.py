@@ -194,8 +194,9 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
         if self.settings.refuse_giveaways:
             self._refuse_other_answers(pairing)
         anchor, target = (
-            replace(each, span=check_annotated(video, each.span))
+            each if held is each.span else replace(each, span=held)
             for each in (pairing.anchor, pairing.target)
+            for held in [check_annotated(video, each.span)]
         )
         core = Span(
             min(anchor.span.start, target.span.start), max(anchor.span.end, target.span.end)

@@ -30,14 +30,14 @@ class Pool:
     def __init__(self, stock: Iterable[Stock]) -> None:
         by_place = {digest(each.video.source.id): each for each in stock}
         self._places = sorted(by_place)
-        self._ring = [by_place[at] for at in self._places]
+        self._ring = [(by_place[at], by_place[at].video.source.labels) for at in self._places]
 
     def offer(self, borrower: Video, key: object, *, unlike: Iterable[str]) -> Iterator[Stock]:
         """Stock of other groups, with no class related to `unlike`, in an order set by the key."""
         first = bisect(self._places, digest(key))
         for step in range(min(len(self._ring), _LONGEST_WALK)):
-            stock = self._ring[(first + step) % len(self._ring)]
+            stock, labels = self._ring[(first + step) % len(self._ring)]
             if stock.video.group != borrower.group and not any(
-                related(held, unwanted) for held in stock.video.source.labels for unwanted in unlike
+                related(held, unwanted) for held in labels for unwanted in unlike
             ):
                 yield stock

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 from avforge.core.errors import BuildError
-from avforge.core.hashing import sha256_of
 from avforge.core.item import Item
-from avforge.core.release import Release
+from avforge.core.release import INDEX
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
-from avforge.tasks.release.publishing import MediaCopy, Part
+from avforge.tasks.release.linking import MediaCopy, Published
+from avforge.tasks.release.publishing import Part
 from avforge.tasks.selection.ledger import Places
 
 
 def carried_parts(only: str, project: Project, intake: Intake, places: Places) -> Iterator[Part]:
-    if (folder := project.workspace.newest_release()) is None:
+    if (newest := Published.newest(project.workspace)) is None:
+        if folder := project.workspace.newest_release():
+            raise BuildError(f"{folder / INDEX} is missing. Build without --only.")
         return
-    release = Release.open(folder)
-    _refuse_damaged(folder, release)
+    folder, release = newest.folder, newest.release
+    if damaged := newest.damaged():
+        raise BuildError(f"{folder / damaged} is missing or changed. Build without --only.")
     rejections, pending = tables.read_rejections(folder), tables.read_pending(folder, release)
     for name, method in release.methods.items():
         if name == only or name not in project.orders:
@@ -33,18 +36,13 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
             [_regrouped(item, intake, places) for item in items],
             [rejection for rejection in rejections if rejection.category == name],
             [tally for tally in release.funnel if tally.category == name],
-            {path: MediaCopy(folder / path, release.files[path]) for path in paths},
+            {
+                path: MediaCopy(partial(folder.joinpath, path), release.files[path])
+                for path in paths
+            },
             tables.read_annexes(folder, release, name),
             [_regrouped(item, intake, places) for item in waiting],
         )
-
-
-def _refuse_damaged(folder: Path, release: Release) -> None:
-    """Media is checked as it is copied."""
-    for path, checksum in release.files.items():
-        file = folder / path
-        if not file.is_file() or (file.suffix == ".parquet" and sha256_of(file) != checksum):
-            raise BuildError(f"{file} is missing or changed. Build without --only.")
 
 
 def _regrouped(item: Item, intake: Intake, places: Places) -> Item:
@@ -61,4 +59,4 @@ def _regrouped(item: Item, intake: Intake, places: Places) -> Item:
             f"the {item.category} items have {item.video_id} in {item.split}, and its group is no "
             "longer there. Build without --only."
         )
-    return replace(item, group_id=group)
+    return item if item.group_id == group else replace(item, group_id=group)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,7 @@ from avforge import __version__
 from avforge.categories import CATEGORIES
 from avforge.categories.category import Annexes
 from avforge.converters import CONVERTERS
-from avforge.core.errors import BuildError
-from avforge.core.files import share, sync
+from avforge.core.files import sync
 from avforge.core.grouping import Provenance
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.item import SPLITS, Item, Rejection, Split, Tally
@@ -25,15 +23,10 @@ from avforge.renderers.process import ffmpeg_version
 from avforge.tasks.parquet import write_rows
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
+from avforge.tasks.release.linking import MediaCopy, Published, link_media
 from avforge.tasks.release.papers import PAPERS, write_papers
 from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.scheduling import Scheduler
-
-
-@dataclass(frozen=True, slots=True)
-class MediaCopy:
-    origin: Path
-    sha256: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +60,8 @@ class Contents:
 @dataclass(frozen=True, slots=True)
 class _Table:
     columns: Mapping[str, type]
-    rows: Sequence[Mapping[str, Any]]
+    rows: Iterable[Mapping[str, Any]]
+    """Made as they are written, since those of a whole release would fill the memory."""
 
 
 def publish(
@@ -81,7 +75,8 @@ def publish(
     `commit` is called once the audit can no longer refuse the release, and before it appears.
     """
     workspace, parts = project.workspace, contents.parts
-    files = _tables(contents)
+    staging, files = workspace.staging, _tables(contents)
+    contents_of = {path: _write(staging / path, table) for path, table in files.items()}
     described: dict[str, Any] = {
         "manifest": _without_paths(project.manifest),
         "grouping": project.grouping,
@@ -92,18 +87,17 @@ def publish(
         "pending": {part.name: len(part.pending) for part in parts if part.pending},
         "funnel": (*contents.funnel, *(tally for part in parts for tally in part.funnel)),
     }
-    identity = digest(described, {path: table.rows for path, table in files.items()})
-    if (newest := workspace.newest_release()) and _holds(newest, identity):
+    identity = digest(described, contents_of)
+    newest = Published.newest(workspace)
+    # A release that has lost a file, or had one written to, is replaced by a new one.
+    if newest and newest.release.identity == identity and not newest.damaged():
         commit()
-        _point_latest(newest)
-        return newest, False
+        _point_latest(newest.folder)
+        return newest.folder, False
 
-    staging, folder = workspace.staging, workspace.next_release()
-    media = sorted({path: copy for part in parts for path, copy in part.media.items()}.items())
-    (staging / "media").mkdir(parents=True)
-    scheduler.map("link media", partial(_share_shard, staging, newest), media)
-    for path, table in files.items():
-        write_rows(staging / path, table.columns, table.rows)
+    folder = workspace.next_release()
+    media = {path: copy for part in parts for path, copy in part.media.items()}
+    link_media(media, newest, workspace, scheduler)
     release = Release(
         name=project.manifest.name,
         version=folder.name,
@@ -111,7 +105,7 @@ def publish(
         identity=identity,
         tools=_tools(project.manifest),
         files={path: sha256_of(staging / path) for path in files}
-        | {path: copy.sha256 for path, copy in media},
+        | {path: media[path].sha256 for path in sorted(media)},
         **described,
     )
     shelf = Shelf(staging, release, workspace.cache)
@@ -129,6 +123,18 @@ def count_splits(items: Iterable[Item]) -> dict[Split, int]:
     return {split: counts[split] for split in SPLITS if counts[split]}
 
 
+def _write(file: Path, table: _Table) -> str:
+    """Returns a digest of the rows. That of the file would change with pyarrow's version."""
+    digests = []
+
+    def noted(row: Mapping[str, Any]) -> Mapping[str, Any]:
+        digests.append(digest(row))
+        return row
+
+    write_rows(file, table.columns, map(noted, table.rows))
+    return digest(digests)
+
+
 def _tables(contents: Contents) -> dict[str, _Table]:
     files = {}
     pending_columns: dict[str, type] = {}
@@ -140,10 +146,10 @@ def _tables(contents: Contents) -> dict[str, _Table]:
         # Ids are hashes, so this order tells nothing about a bundle or a label.
         items = sorted(part.items, key=lambda item: item.id)
         for split in count_splits(items):
-            rows = [tables.item_row(item) for item in items if item.split == split]
+            rows = map(tables.item_row, [item for item in items if item.split == split])
             files[items_path(part.name, split)] = _Table(columns, rows)
     if pending := sorted((i for p in contents.parts for i in p.pending), key=lambda item: item.id):
-        files[PENDING] = _Table(pending_columns, [tables.item_row(item) for item in pending])
+        files[PENDING] = _Table(pending_columns, map(tables.item_row, pending))
     rejections = [*contents.rejections, *(each for p in contents.parts for each in p.rejections)]
     rejections.sort(key=lambda each: (each.category or "", each.dataset, each.video_id, each.id))
     provenance = [video for _, video in sorted(contents.provenance.items())]
@@ -179,41 +185,6 @@ def _speech_model(manifest: Manifest) -> str:
         name = manifest.pyannote.segmentation
         return f"{'local' if Path(name).is_absolute() else name} on pyannote.audio"
     return "local" if manifest.speech_model else speech.REPOSITORY
-
-
-def _holds(folder: Path, identity: str) -> bool:
-    """A release that has lost a file, or had one written to, is replaced by a new one."""
-    if not (published := _published(folder)):
-        return False
-    release = Release.open(folder)
-    try:
-        return release.identity == identity and all(
-            (folder / path).stat().st_mtime_ns < published or sha256_of(folder / path) == checksum
-            for path, checksum in release.files.items()
-        )
-    except FileNotFoundError:
-        return False
-
-
-def _published(folder: Path | None) -> int:
-    """When its files last had their checksums compared, by the filesystem's clock."""
-    return (folder / INDEX).stat().st_mtime_ns if folder and (folder / INDEX).exists() else 0
-
-
-def _share_shard(
-    staging: Path, newest: Path | None, media: list[tuple[str, MediaCopy]]
-) -> list[None]:
-    published = _published(newest)
-    for path, copy in media:
-        share(copy.origin, file := staging / path)
-        # Names are checksums, so a file that the last release checked need not be read again.
-        known = newest and (newest / path).exists() and file.samefile(newest / path)
-        if known and file.stat().st_mtime_ns < published:
-            continue
-        if sha256_of(file) != copy.sha256:
-            raise BuildError(f"{copy.origin} is damaged. Delete it, and run a full build.")
-        sync(file)
-    return [None] * len(media)
 
 
 def _point_latest(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Items, rejections and sources as the rows of a release, and back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -85,8 +85,8 @@ def item_of(row: Mapping[str, Any]) -> Item:
     )
 
 
-def plain_rows(records: Iterable[Rejection] | Iterable[Provenance]) -> list[dict[str, Any]]:
-    return [{field.name: getattr(each, field.name) for field in fields(each)} for each in records]
+def plain_rows(records: Iterable[Rejection] | Iterable[Provenance]) -> Iterator[dict[str, Any]]:
+    return ({name: getattr(each, name) for name in each.__dataclass_fields__} for each in records)
 
 
 def read_items(folder: Path, release: Release, category: str) -> list[Item]:

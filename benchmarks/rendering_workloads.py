@@ -32,7 +32,7 @@ TABLE_2 = {
     "chain": 3614,
     "conditioned": 7578,
 }
-ITEMS = 50
+ITEMS = 24
 VIDEOS = {"ave": 12, "unav100": 10, "coin": 18}
 EPIC_SECONDS = 100
 

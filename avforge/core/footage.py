@@ -18,6 +18,23 @@ class MediaRef:
 
 
 @dataclass(frozen=True, slots=True)
+class Copying:
+    """What it takes to copy a picture's packets into a clip."""
+
+    sets: tuple[str, ...]
+    """The H.264 parameter sets, in hex."""
+    reorder: int
+    """The most places by which a frame is stored later than it is shown."""
+    stops: str
+    """In hex. Bit n from the left is set if no frame before frame n needs it or a later one."""
+
+    def last_stop(self, first: int, last: int) -> int | None:
+        """The latest frame of these before which a copy can end."""
+        frames = range(min(last, 4 * len(self.stops) - 1), max(first, 0) - 1, -1)
+        return next((n for n in frames if int(self.stops[n // 4], 16) & 8 >> n % 4), None)
+
+
+@dataclass(frozen=True, slots=True)
 class PictureStream:
     index: int
     rate: Fraction
@@ -30,8 +47,14 @@ class PictureStream:
     """Matrix, primaries and transfer, as ITU-T H.273 numbers."""
     keyframes: tuple[int, ...] = ()
     """Frames that a seek can reach without decoding others, a few a second at most."""
-    reorder: int | None = None
-    """The most places by which a frame is stored late. None unless packets can be copied."""
+    copying: Copying | None = None
+    """None unless packets can be copied safely."""
+
+    @property
+    def encoding(self) -> tuple[object, ...] | None:
+        """Pictures that agree in this can be copied into one track."""
+        shape = self.width, self.height, self.rate, self.colour
+        return (self.copying.sets, *shape) if self.copying else None
 
 
 NO_PICTURE = PictureStream(-1, Fraction(1), 0, 0, 0, (2, 2, 2))

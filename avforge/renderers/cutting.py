@@ -1,15 +1,16 @@
 """Which frames of a picture track are copied from their source, and which are encoded."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from avforge.core.clock import Seconds, frames_ceil
-from avforge.core.footage import MediaRef, PictureStream
+from avforge.core.footage import Copying, MediaRef
 from avforge.core.hashing import digest
 from avforge.core.timeline import Piece, Timeline
 from avforge.renderers.canvas import Canvas
+from avforge.renderers.probe import Library
 
 # Longer tiles compress better. Shorter ones leave less for each clip to encode for itself.
 _TILE: Seconds = 1.5
@@ -36,34 +37,30 @@ class Encoded:
 Stretch: TypeAlias = Encoded | Piece
 """A piece is copied."""
 
-CopiedEnd: TypeAlias = Callable[[int, int], int]
-"""From a keyframe, and up to a frame: how far the source's packets reach with none missing."""
+
+def stretches_of(timeline: Timeline, library: Library, canvas: Canvas) -> Iterator[Stretch]:
+    """Borrowed footage is copied too, if it was encoded as the lead was."""
+    lead = library[timeline.lead].footage.streams.picture
+    for piece in timeline.picture:
+        picture = library[piece.source].footage.streams.picture
+        if picture.copying and canvas.fits(picture) and picture.encoding == lead.encoding:
+            yield from _around_keyframes(piece, canvas, picture.keyframes, picture.copying)
+        else:
+            # Only the frames before the first tile's edge are this piece's own.
+            yield from _tiled(piece.source, canvas, piece.start, piece.end, exact=False)
 
 
-def can_copy(timeline: Timeline, canvas: Canvas, lead: PictureStream) -> bool:
-    """Never beside borrowed footage: what is copied would mark the scene that holds the answer."""
-    own = all(piece.source == timeline.lead for piece in timeline.picture)
-    return own and lead.reorder is not None and canvas.fits(lead)
-
-
-def around_keyframes(
-    piece: Piece, canvas: Canvas, keyframes: tuple[int, ...], copied_end: CopiedEnd
+def _around_keyframes(
+    piece: Piece, canvas: Canvas, keyframes: tuple[int, ...], copying: Copying
 ) -> Iterator[Stretch]:
     """Encode up to the first keyframe, copy on, and encode what needs frames past the end."""
-    inside = keyframes[bisect_left(keyframes, piece.start) : bisect_right(keyframes, piece.end)]
-    start = end = piece.end
-    if inside and inside[0] < piece.end:
-        start = inside[0]
-        end = piece.end if inside[-1] == piece.end else copied_end(inside[-1], piece.end)
+    following = bisect_left(keyframes, piece.start)
+    start = min([*keyframes[following : following + 1], piece.end])
+    end = copying.last_stop(start, piece.end) or start
     yield from _tiled(piece.source, canvas, piece.start, start, exact=True)
     if start < end:
         yield Piece(piece.source, start, end - start)
     yield from _tiled(piece.source, canvas, end, piece.end, exact=True)
-
-
-def in_tiles(piece: Piece, canvas: Canvas) -> Iterator[Stretch]:
-    """Encode all of it. Only the frames before the first tile's edge are this piece's own."""
-    return _tiled(piece.source, canvas, piece.start, piece.end, exact=False)
 
 
 def _tiled(

@@ -10,6 +10,7 @@ from av.video.stream import VideoStream
 
 from avforge.core.clock import Seconds
 from avforge.core.errors import Reject
+from avforge.core.footage import Copying
 from avforge.renderers import h264
 
 GRID_TOLERANCE = 0.1  # of a frame; Matroska rounds timestamps to milliseconds
@@ -49,17 +50,24 @@ class PacketLog:
                 kept.append(frame)
         return tuple(kept)
 
-    def reorder(self, origin: Seconds, rate: Fraction) -> int | None:
+    def copying(self, origin: Seconds, rate: Fraction) -> Copying | None:
         """None unless there is one packet for each frame, and no group leans on the one before."""
         slots = (np.array(self.times) - origin) * float(rate)
         shown = slots.round().astype(int)
         if not self.joinable or np.abs(slots - shown).max() > GRID_TOLERANCE:
             return None
-        shown -= shown.min()
+        shown -= (first := shown.min())
         stored, steps = np.arange(len(shown)), np.diff(np.sort(shown))
         even = steps.all() and (steps[:-_RAGGED_END] == 1).all()
-        closed = (np.maximum.accumulate(shown)[self.keys] == stored[self.keys]).all()
-        return int((stored - shown).max()) if even and closed else None
+        # After these packets, no frame is missing among those that have been stored.
+        whole = np.maximum.accumulate(shown) == stored
+        if not (even and whole[self.keys].all()):
+            return None
+        ends = stored[whole] + first + 1
+        stops = np.zeros(max(0, ends.max(initial=0)) + 1, bool)
+        stops[ends[ends > 0]] = True
+        sets = tuple(unit.hex() for unit in self.sets)
+        return Copying(sets, int((stored - shown).max()), np.packbits(stops).tobytes().hex())
 
     def _starts_afresh(self, packet: Packet[Any]) -> bool:
         try:

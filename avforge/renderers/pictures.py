@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import chain
 from pathlib import Path
 
 from avforge.core.errors import Reject
+from avforge.core.footage import Copying, MediaRef
 from avforge.core.hashing import digest
 from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Piece, Timeline
@@ -16,7 +16,7 @@ from avforge.renderers.canvas import Canvas
 from avforge.renderers.cutting import Encoded, Run, Stretch
 from avforge.renderers.encoding import Runs
 from avforge.renderers.muxing import PictureTrack, Sample
-from avforge.renderers.probe import Library, exact, opened
+from avforge.renderers.probe import Library, MediaFile, exact, opened
 from avforge.renderers.process import run_ffmpeg
 from avforge.renderers.reading import Reel
 
@@ -48,13 +48,10 @@ class Pictures:
         return self._plans[key]
 
     def spliced(self, timeline: Timeline) -> PictureTrack:
-        plan, lead = self.plan(timeline), self.library[timeline.lead]
-        sets: list[h264.Unit] = []
-        reorder = 0
-        if any(isinstance(each, Piece) for each in plan):
-            with opened(lead.path) as container:
-                sets += Reel(container, lead, timeline.rate).sets
-            reorder = lead.footage.streams.picture.reorder or 0
+        plan = self.plan(timeline)
+        copied = [self.library[each.source] for each in plan if isinstance(each, Piece)]
+        sets = [bytes.fromhex(unit) for file in copied[:1] for unit in _copying(file).sets]
+        reorder = max((_copying(file).reorder for file in copied), default=0)
         if encoded := [each for each in plan if isinstance(each, Encoded)]:
             sets += self.runs.coded(encoded[0]).sets
         samples = self._splice(timeline, sets)
@@ -82,23 +79,21 @@ class Pictures:
         return PictureTrack(self._canvas(timeline), rate, sets, reorder, samples)
 
     def _stretches(self, timeline: Timeline) -> Iterator[Stretch]:
-        canvas, lead, profile = self._canvas(timeline), self.library[timeline.lead], self.profile
-        picture = lead.footage.streams.picture
+        canvas, profile = self._canvas(timeline), self.profile
         if isinstance(profile, InputProfile):
             if len(timeline.picture) == 1 and profile.encoder == "x264":
                 [piece] = timeline.picture
                 frames = tuple(piece.start + n for n in profile.sampled(piece.length, canvas.rate))
                 yield Encoded(Run(piece.source, canvas, frames), len(frames))
-        elif cutting.can_copy(timeline, canvas, picture):
-            with opened(lead.path) as container:
-                ends = Reel(container, lead, timeline.rate).copied_end
-                for piece in timeline.picture:
-                    yield from cutting.around_keyframes(piece, canvas, picture.keyframes, ends)
-        elif profile.encoder == "x264":
-            yield from chain.from_iterable(cutting.in_tiles(p, canvas) for p in timeline.picture)
+        else:
+            stretches = list(cutting.stretches_of(timeline, self.library, canvas))
+            # NVENC is for pictures of which nothing can be copied.
+            if profile.encoder == "x264" or any(isinstance(each, Piece) for each in stretches):
+                yield from stretches
 
     def _splice(self, timeline: Timeline, sets: Sequence[h264.Unit]) -> Iterator[Sample]:
-        lead, start, reel = self.library[timeline.lead], 0, None
+        start = 0
+        reels: dict[MediaRef, Reel] = {}
         with ExitStack() as stack:
             for stretch in self.plan(timeline):
                 if isinstance(stretch, Encoded):
@@ -107,8 +102,11 @@ class Pictures:
                         raise Reject("wrong_format", "two runs have different parameter sets")
                     samples: Iterable[Sample] = ((n, *each) for n, each in enumerate(coded.samples))
                 else:
-                    reel = reel or Reel(stack.enter_context(opened(lead.path)), lead, timeline.rate)
-                    samples = reel.samples(stretch.start, stretch.length)
+                    if stretch.source not in reels:
+                        file = self.library[stretch.source]
+                        container = stack.enter_context(opened(file.path))
+                        reels[stretch.source] = Reel(container, file, timeline.rate)
+                    samples = reels[stretch.source].samples(stretch.start, stretch.length)
                 for place, key, data in samples:
                     yield start + place, key, data
                 start += stretch.length
@@ -118,6 +116,12 @@ class Pictures:
 
     def _rate(self, timeline: Timeline) -> Fraction:
         return self.profile.rate if isinstance(self.profile, InputProfile) else timeline.rate
+
+
+def _copying(file: MediaFile) -> Copying:
+    copying = file.footage.streams.picture.copying
+    assert copying, "only what can be copied is planned as a piece"
+    return copying
 
 
 def _samples_in(track: Path, rate: Fraction, sets: tuple[h264.Unit, ...]) -> Iterator[Sample]:

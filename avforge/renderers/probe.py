@@ -22,7 +22,7 @@ from avforge.core.footage import Footage, MediaRef, PictureStream, SoundStream, 
 from avforge.renderers.keyframes import GRID_TOLERANCE, PacketLog
 from avforge.renderers.process import BASE_LIMIT_S
 
-VERSION = 2
+VERSION = 3
 
 _COMMON_RATES = (
     *map(Fraction, (30, 25, 24, 60, 50, 15)),
@@ -94,8 +94,8 @@ def probe(path: Path) -> Streams:
         indexed = container.format.name.startswith(_INDEXED_FORMATS)
     picture, plain = _describe_picture(path, rate, frames)
     if indexed:
-        reorder = log.reorder(origin, rate) if plain else None
-        picture = replace(picture, keyframes=log.keyframes(origin, rate), reorder=reorder)
+        copying = log.copying(origin, rate) if plain else None
+        picture = replace(picture, keyframes=log.keyframes(origin, rate), copying=copying)
     return Streams(origin, indexed, picture, sound)
 
 

@@ -60,23 +60,9 @@ class Reel:
     def packets(self) -> Iterator[Packet[VideoStream]]:
         return self._container.demux(self.stream)
 
-    @property
-    def sets(self) -> tuple[h264.Unit, ...]:
-        return h264.sets_of(self.stream.codec_context.extradata or b"")
-
-    def copied_end(self, keyframe: int, end: int) -> int:
-        """A B-frame is stored after a later frame that it needs. Neither can be kept alone."""
-        reached = latest = keyframe
-        for count, (number, _) in enumerate(self._from_keyframe(keyframe), 1):
-            if (latest := max(latest, number + 1)) > end:
-                break
-            if latest == keyframe + count:
-                reached = latest
-        return reached
-
     def samples(self, keyframe: int, length: int) -> Iterator[tuple[int, bool, bytes]]:
         """In decoding order: each frame's place after the keyframe, whether it is one, its data."""
-        sets = self.sets
+        sets = h264.sets_of(self.stream.codec_context.extradata or b"")
         for _, (number, packet) in zip(range(length), self._from_keyframe(keyframe), strict=False):
             data = h264.sample_of(h264.units_of(bytes(packet)), sets)
             yield number - keyframe, packet.is_keyframe, data
@@ -99,7 +85,7 @@ class Projector:
         self._reel, self._canvas = reel, canvas
         picture = self._picture = reel.footage.streams.picture
         # Only at the source's own even rate is it known which packets are wanted.
-        self._wanted = wanted if picture.reorder is not None and picture.rate == reel.rate else None
+        self._wanted = wanted if picture.copying and picture.rate == reel.rate else None
         self._end = frames_ceil(reel.footage.span.end, reel.rate) + _HELD_AT_END
         self._decoded: Iterator[tuple[int, VideoFrame]] = iter(())
         self._shown: tuple[int, VideoFrame] | None = None

@@ -26,7 +26,7 @@ from avforge.renderers.probe import Library
 from avforge.renderers.process import run_ffmpeg
 from avforge.renderers.readback import read_back
 
-VERSION = 2
+VERSION = 3
 """Raise it when the same timeline and profile would give other pixels or samples."""
 
 

@@ -71,6 +71,7 @@ def render_clips(
     workspace, profile = project.workspace, profile or project.manifest.render
     clips: Clips = {}
     batches: dict[MediaRef, list[list[Timeline]]] = defaultdict(lambda: [[]])
+    missing = []
     with packed(workspace.cache) as cache:
         for bundle in bundles:
             cached = [
@@ -78,11 +79,14 @@ def render_clips(
             ]
             if len(cached) == len(bundle):
                 clips.update(cached)
-                continue
-            of_source = batches[next(iter(bundle)).lead]
-            if len(of_source[-1]) >= _CLIPS_PER_JOB:
-                of_source.append([])
-            of_source[-1] += bundle
+            else:
+                missing.append(bundle)
+    # In the source's order, so that two jobs seldom need the same frames.
+    for bundle in sorted(missing, key=_start_in_source):
+        of_source = batches[next(iter(bundle)).lead]
+        if len(of_source[-1]) >= _CLIPS_PER_JOB:
+            of_source.append([])
+        of_source[-1] += bundle
 
     jobs = [
         _Job(tuple(batch), intake.library({ref for timeline in batch for ref in timeline.sources}))
@@ -202,6 +206,11 @@ def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
                 file.path.replace(path)
             cache.put("clips", _key(timeline, profile), ClipFacts, clips[timeline])
     return clips
+
+
+def _start_in_source(bundle: Collection[Timeline]) -> int:
+    first = next(iter(bundle))
+    return next((piece.start for piece in first.picture if piece.source == first.lead), 0)
 
 
 def _key(timeline: Timeline, profile: Profile) -> str:

@@ -151,7 +151,7 @@ def test_nothing_tells_a_scene_from_the_filler_around_it(source, tmp_path):
 )
 def test_what_cannot_be_copied_safely_is_transcoded(tmp_path, options):
     file = media_file(Film(1, 2, Fraction(30)).write(tmp_path / "a.mp4", *options.split()))
-    assert file.footage.streams.picture.reorder is None
+    assert file.footage.streams.picture.copying is None
     [clip] = rendered([cut(file, (0, 50))], library_of(file), tmp_path / "clips").values()
     assert (clip.facts.splice_failure, any(copied(clip))) == (None, False)
 

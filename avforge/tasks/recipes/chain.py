@@ -12,7 +12,7 @@ from avforge.categories.chain import TimedStep
 from avforge.core.clock import Seconds, Span
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
-from avforge.core.footage import Video
+from avforge.core.footage import Footage, Video
 from avforge.core.hashing import seeded
 from avforge.core.item import AnswerOrigin, Draft, Label
 from avforge.core.labels import phrases
@@ -21,6 +21,7 @@ from avforge.core.source import Step
 from avforge.core.timeline import Timeline, frames_inside
 from avforge.gates import check_annotated
 from avforge.tasks.recipes.chain_stages import checked
+from avforge.tasks.recipes.edges import cheap_end, cheap_start
 from avforge.tasks.recipes.occurrences import refuse_doubt
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool
@@ -99,10 +100,7 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
             labels = [said.get(step.label, step.label) for step in kept]
             question = await panel.question("chain/write", steps=labels)
             upstream = [Label.of(step.label, step.span) for step in run.steps]
-        shown = Span(
-            hull.start - self._margin(hull.start - room.start, rng),
-            hull.end + self._margin(room.end - hull.end, rng),
-        )
+        shown = self._with_margins(video.footage, hull, room, rng)
         refuse_doubt(video.source, shown if self.settings.list_every_step else hull, kind="step")
         origin: AnswerOrigin = "upstream" if kept == steps else "model"
         return Refined(Cut(kept, origin, shown, question, tuple(upstream)), trail=(trail,))
@@ -144,9 +142,13 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
     def _length(self, video: Video, first: Step) -> int:
         return seeded(self.seed, video.source.id, first.span.start).choice(self.settings.run_steps)
 
-    def _margin(self, room: Seconds, rng: random.Random) -> Seconds:
-        least, most = self.settings.margin_s
-        return rng.uniform(min(least, room), min(most, room))
+    def _with_margins(self, footage: Footage, hull: Span, room: Span, rng: random.Random) -> Span:
+        inner, outer = (hull.widened(margin).within(room) for margin in self.settings.margin_s)
+        start, end = rng.uniform(inner.start, outer.start), rng.uniform(inner.end, outer.end)
+        return Span(
+            cheap_start(footage, start, Span(outer.start, inner.start)),
+            cheap_end(footage, end, inner.end),
+        )
 
 
 def _hull(steps: Sequence[Step]) -> Span:

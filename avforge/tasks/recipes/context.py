@@ -3,11 +3,12 @@
 import random
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from avforge.core.clock import Seconds, Span, frames_ceil, frames_floor, gaps
+from avforge.core.clock import Seconds, Span, frames_ceil, frames_floor, gaps, seconds_at
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
@@ -15,6 +16,7 @@ from avforge.core.labels import related
 from avforge.core.schema import Range
 from avforge.core.timeline import Piece, Timeline, frames_inside
 from avforge.gates import check_annotated
+from avforge.tasks.recipes.edges import cheap_end, cheap_start, keyframes_in
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, RecipeSettings
 
@@ -65,20 +67,27 @@ def random_layout(
     rng: random.Random,
     settings: ContextSettings,
     usable: Span | None = None,
+    *,
+    from_keyframe: bool = False,
 ) -> Layout:
     """Put `core` at a place that is drawn without a look at the video.
 
-    `usable` is the part of the video that may be shown, if not all of it.
+    `usable` is the part of the video that may be shown, if not all of it. A moment must not be
+    placed `from_keyframe`: where keyframes and labels lie on whole seconds, so would the answer.
     """
     usable = usable or video.footage.span
     margin = min(settings.min_margin_s, context / 2)
     before = rng.uniform(margin, context - margin)
     own_before, own_after = core.start - usable.start, usable.end - core.end
+    if from_keyframe and own_before >= before:
+        allowed = Span(core.start - min(own_before, context - margin), core.start - margin)
+        before = core.start - cheap_start(video.footage, core.start - before, allowed)
 
     def kept(wanted: Seconds, own: Seconds) -> Seconds:
         return wanted if own >= wanted else own - rng.uniform(0, min(_CROP, own * _CROP_SHARE))
 
     lead, tail = kept(before, own_before), kept(context - before, own_after)
+    tail = cheap_end(video.footage, core.end + tail, core.end + min(margin, tail / 2)) - core.end
     alone = None
     if own_before >= settings.min_own_context_s:
         own_lead = rng.uniform(min(margin, own_before), min(own_before, context))
@@ -107,7 +116,7 @@ def span_layout(
     to supply all the context. Otherwise the clip would tell where the source was annotated.
     """
     usable, margin = usable or video.footage.span, settings.min_margin_s
-    layout = random_layout(video, core, context, rng, settings, usable)
+    layout = random_layout(video, core, context, rng, settings, usable, from_keyframe=True)
     own = min(context, core.start - usable.start + margin, usable.end - core.end + margin)
     least = max(settings.min_own_context_s, core.length * settings.context_ratio[0])
     if own < min(least, context):
@@ -169,9 +178,24 @@ def _filler(
         if frames <= 0:
             return None
         start = first + int(rng.random() * (end - first - frames + 1))
-        pieces.append(Piece(stock.video.footage.ref, start, frames))
-        missing -= frames
+        piece = Piece(stock.video.footage.ref, start, frames)
+        pieces.append(_at_cheap_edges(piece, stock, rate, 2 * shortest))
+        missing -= pieces[-1].length
     return pieces
+
+
+def _at_cheap_edges(drawn: Piece, stock: Stock, rate: Fraction, least: int) -> Piece:
+    """From the stock's nearest keyframe that leaves `least` frames, to where a copy can stop."""
+    footage, least = stock.video.footage, min(least, drawn.length)
+    room = Span(stock.span.start, stock.span.end - seconds_at(least + 1, rate))
+    keyframes = [seconds_at(frame, footage.rate) for frame in keyframes_in(footage, room)]
+    starts = (frames_ceil(time, rate) for time in keyframes)
+    start = min(starts, key=lambda frame: abs(frame - drawn.start), default=drawn.start)
+    end = min(start + drawn.length, frames_floor(stock.span.end, rate))
+    if footage.rate == rate:
+        earliest = seconds_at(start + (least + 1) // 2, rate)
+        end = frames_floor(cheap_end(footage, seconds_at(end, rate), earliest), rate)
+    return Piece(drawn.source, start, end - start)
 
 
 async def neutral_stock(video: Video, effects: Effects, settings: ContextSettings) -> Stock | None:

@@ -19,6 +19,7 @@ from avforge.core.measurements import UNMEASURED, Series
 from avforge.core.schema import Range
 from avforge.core.timeline import Piece, Timeline, frames_inside
 from avforge.gates.senses import is_silent, is_slide_show, is_still, sound_alike
+from avforge.tasks.recipes.edges import keyframes_in
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, RecipeSettings, Refined
@@ -233,6 +234,7 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
             margin=frames_ceil(_MARGIN, rate),
             both_edited=settings.counterbalance,
             event=frames_ceil(rng.choice(starts), rate) if starts else None,
+            keyframes=keyframes_in(video.footage, span),
         )
 
     def _lifeless(self, spans: Sequence[Span], spectrum: Series, motion: Series) -> Reject | None:

@@ -29,12 +29,19 @@ class Sizes:
     """False leaves the first edit as the source was, so only the second has seams."""
     event: int | None
     """Where an annotated event begins, if one does in the excerpt."""
+    keyframes: tuple[int, ...] = ()
+    """From which the picture can be copied."""
 
     def cut(self, start: int, length: int) -> Piece:
         return Piece(self.excerpt.source, start, length)
 
-    def start_for(self, length: int, rng: random.Random) -> int:
-        return self.excerpt.start + rng.randint(0, self.excerpt.length - length)
+    def start_for(self, length: int, rng: random.Random, *, lead: int = 0) -> int:
+        """`lead` frames before a keyframe, if one is near the place that is drawn."""
+        starts = range(self.excerpt.start, self.excerpt.end - length + 1)
+        drawn = starts[rng.randint(0, len(starts) - 1)]
+        cheap = (start for key in self.keyframes if (start := key - lead) in starts)
+        nearest = min(cheap, key=lambda start: abs(start - drawn), default=drawn)
+        return nearest if abs(nearest - drawn) <= self.region else drawn
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +56,7 @@ def _global_shift(sizes: Sizes, rng: random.Random) -> tuple[Edit, Edit] | None:
     length = min(sizes.clip, sizes.excerpt.length - sizes.offset)
     if length < sizes.region + sizes.margin:
         return None
-    start = sizes.start_for(length + sizes.offset, rng)
+    start = sizes.start_for(length + sizes.offset, rng, lead=sizes.offset)
     first, second = rng.sample([start, start + sizes.offset], 2)
     return (sizes.cut(first, length),), (sizes.cut(second, length),)
 

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import av
+import pytest
 
 from avforge.core.footage import Footage, MediaRef
 from avforge.core.profile import Profile
 from avforge.core.timeline import Piece, Timeline
+from avforge.gates import check_clips
+from avforge.renderers import h264
 from avforge.renderers.probe import MediaFile, probe
+from avforge.renderers.readback import read_back
 from avforge.renderers.render import render_and_read
-from tests.selftiming import Film
+from tests.selftiming import RATE, Film, frames_of, heard_at, sound_of
 
 NTSC = Fraction(30000, 1001)
 RATES = Fraction(25), NTSC, 2 * NTSC
@@ -71,7 +75,9 @@ def random_case(seed, folder):
     name, sound = rng.choice([("a.mp4", "aac"), ("a.mov", "aac"), ("a.mkv", "flac")])
     options = *encoding.split(), "-g", rng.randint(18, 45), "-sc_threshold", 0, "-c:a", sound
     lead = media_file(film.write(folder / name, *options))
-    lender = media_file(other.write(folder / "b.mp4", "-vf", "scale=320:192"))
+    lender = media_file(
+        other.write(folder / f"b{name}", *rng.choice([options, ("-vf", "scale=320:192")]))
+    )
 
     def pieces(count):
         return [random_piece(lead, rng) for _ in range(count)]
@@ -114,3 +120,29 @@ def after_seeks(path, numbers):
             stamp = round(number / video.average_rate / video.time_base)
             container.seek(stamp, stream=video)
             yield planes_of(next(frame for frame in container.decode(video) if frame.pts >= stamp))
+
+
+def packets_of(path):
+    with av.open(path, options={"ignore_editlist": "1"}) as container:
+        return [(each.is_keyframe, bytes(each)) for each in container.demux(video=0) if each.size]
+
+
+def copied(path):
+    return [h264.set_id_of(data) != h264.OWN_SET_ID for _, data in packets_of(path)]
+
+
+def assert_holds(clip, timeline, films):
+    assert clip.facts.splice_failure is None
+    check_clips({timeline: (facts := read_back(clip.path))})
+    assert (facts.frames, facts.first_sample) == (clip.facts.frames, clip.facts.first_sample)
+    assert clip.facts.samples == timeline.samples
+    assert [(each.number, each.frame) for each in frames_of(clip.path, hidden=True)] == [
+        (films[piece.source].number, frame)
+        for piece in timeline.picture
+        for frame in range(piece.start, piece.end)
+    ]
+    sound = sound_of(clip.path)
+    for source, taken, placed in timeline.placements("sound"):
+        if taken.length > 0.2:
+            heard = heard_at(sound, placed.start + 0.05, films[source])
+            assert heard == pytest.approx(taken.start + 0.05, abs=1.5 / RATE)

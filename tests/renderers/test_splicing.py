@@ -14,17 +14,21 @@ from avforge.gates import check_clips
 from avforge.renderers import h264, reading
 from avforge.renderers.readback import read_back
 from avforge.renderers.render import render
+from tests.renderers import readers
 from tests.renderers.cases import (
     CLOSED,
     NTSC,
     after_seeks,
+    assert_holds,
+    copied,
     in_order,
     library_of,
     media_file,
+    packets_of,
     random_case,
     rendered,
 )
-from tests.selftiming import HEIGHT, RATE, WIDTH, Film, ffmpeg, frames_of, heard_at, sound_of
+from tests.selftiming import HEIGHT, WIDTH, Film, ffmpeg, frames_of
 
 FILM = Film(1, 6, Fraction(30))
 
@@ -40,32 +44,6 @@ def cut(file, *ranges):
     return Timeline.of(file.footage, [Piece(file.footage.ref, a, b - a) for a, b in ranges])
 
 
-def packets_of(path):
-    with av.open(path, options={"ignore_editlist": "1"}) as container:
-        return [(each.is_keyframe, bytes(each)) for each in container.demux(video=0) if each.size]
-
-
-def copied(clip):
-    return [h264.set_id_of(data) != h264.OWN_SET_ID for _, data in packets_of(clip.path)]
-
-
-def assert_holds(clip, timeline, films):
-    assert clip.facts.splice_failure is None
-    check_clips({timeline: (facts := read_back(clip.path))})
-    assert (facts.frames, facts.first_sample) == (clip.facts.frames, clip.facts.first_sample)
-    assert clip.facts.samples == timeline.samples
-    assert [(each.number, each.frame) for each in frames_of(clip.path, hidden=True)] == [
-        (films[piece.source].number, frame)
-        for piece in timeline.picture
-        for frame in range(piece.start, piece.end)
-    ]
-    sound = sound_of(clip.path)
-    for source, taken, placed in timeline.placements("sound"):
-        if taken.length > 0.2:
-            heard = heard_at(sound, placed.start + 0.05, films[source])
-            assert heard == pytest.approx(taken.start + 0.05, abs=1.5 / RATE)
-
-
 @pytest.mark.parametrize("seed", range(7))
 def test_random_timelines_of_random_encodings_are_exact(tmp_path, seed):
     case = random_case(seed, tmp_path)
@@ -75,7 +53,7 @@ def test_random_timelines_of_random_encodings_are_exact(tmp_path, seed):
         frames = in_order(clip.path)
         numbers = random.Random(seed).sample(range(len(frames)), min(8, len(frames)))
         assert list(after_seeks(clip.path, numbers)) == [frames[number] for number in numbers]
-    assert any(any(copied(clip)) for clip in clips.values()) == case.copyable
+    assert any(any(copied(clip.path)) for clip in clips.values()) == case.copyable
 
 
 def test_a_clip_can_end_on_any_frame_and_holds_no_packet_past_it(source, tmp_path):
@@ -85,7 +63,7 @@ def test_a_clip_can_end_on_any_frame_and_holds_no_packet_past_it(source, tmp_pat
         assert_holds(clip, timeline, {source.footage.ref: FILM})
         assert len(packets_of(clip.path)) == timeline.frames
     # Frames 41 to 45 lean on frame 46, and frames 47 to 51 on frame 52.
-    assert [sum(copied(clip)) for clip in clips.values()] == [0] * 3 + [1] * 6 + [7] * 6 + [13]
+    assert [sum(copied(clip.path)) for clip in clips.values()] == [0] * 3 + [1] * 6 + [7] * 6 + [13]
 
 
 def test_copied_frames_are_the_sources_own_with_no_other_unit(source, tmp_path):
@@ -123,16 +101,33 @@ def test_overlapping_clips_decode_their_source_once(source, tmp_path, monkeypatc
     assert decoded == sorted(set(decoded)) != []
 
 
-def test_nothing_tells_a_scene_from_the_filler_around_it(source, tmp_path):
-    lender = media_file(Film(2, 3).write(tmp_path / "b.mp4"))
-    filler, scene = Piece(lender.footage.ref, 7, 50), Piece(source.footage.ref, 0, 180)
+@pytest.mark.parametrize(("options", "alike"), [(CLOSED[0], True), (CLOSED[1], False)])
+def test_borrowed_footage_is_copied_if_it_is_encoded_alike(source, tmp_path, options, alike):
+    film = Film(2, 3, FILM.rate)
+    lender = media_file(film.write(tmp_path / "b.mp4", *options.split(), "-sc_threshold", 0))
+    filler, scene = Piece(lender.footage.ref, 40, 13), Piece(source.footage.ref, 40, 40)
     timeline = Timeline.of(source.footage, [filler, scene, filler])
     [clip] = rendered([timeline], library_of(source, lender), tmp_path / "clips").values()
-    assert not any(copied(clip))
-    keys = [place - 50 for place, (key, _) in enumerate(packets_of(clip.path)) if key]
-    inside = [key for key in keys if 0 < key < 180]
-    assert len(set(np.diff(inside))) > 1
-    assert not set(inside) >= {40, 80}, "the source's keyframes would tell its clock"
+    assert_holds(clip, timeline, {source.footage.ref: FILM, lender.footage.ref: film})
+    assert copied(clip.path) == [alike] * 13 + [True] * 40 + [alike] * 13
+
+
+def test_ffmpeg_and_chromium_show_the_same_frames_across_seams(source, tmp_path):
+    timeline = cut(source, (110, 124), (35, 50))
+    [clip] = rendered([timeline], library_of(source), tmp_path / "clips").values()
+    readers.assert_same_in_ffmpeg("ffmpeg", clip.path)
+    with readers.chromium_page() as page:
+        readers.assert_plays(page, clip.path)
+
+
+def test_a_shared_run_that_is_cut_short_is_encoded_again(source, tmp_path):
+    timeline, library = cut(source, (5, 100)), library_of(source)
+    whole = render([timeline], library, Profile(), tmp_path)[timeline].read_bytes()
+    runs = list(tmp_path.glob("*.run"))
+    assert len(runs) > 1
+    for number, run in enumerate(runs):
+        run.write_bytes(run.read_bytes()[: 300 * number])
+    assert render([timeline], library, Profile(), tmp_path)[timeline].read_bytes() == whole
 
 
 @pytest.mark.parametrize(
@@ -153,7 +148,7 @@ def test_what_cannot_be_copied_safely_is_transcoded(tmp_path, options):
     file = media_file(Film(1, 2, Fraction(30)).write(tmp_path / "a.mp4", *options.split()))
     assert file.footage.streams.picture.copying is None
     [clip] = rendered([cut(file, (0, 50))], library_of(file), tmp_path / "clips").values()
-    assert (clip.facts.splice_failure, any(copied(clip))) == (None, False)
+    assert (clip.facts.splice_failure, any(copied(clip.path))) == (None, False)
 
 
 @pytest.mark.parametrize(

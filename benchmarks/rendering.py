@@ -15,11 +15,11 @@ import subprocess
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
+from typing import Any
 
 from rendering_workloads import WORKLOADS, Studio, ffmpeg
 
@@ -38,6 +38,8 @@ from avforge.tasks.scheduling import Threads, usable_cores
 from avforge.tasks.sources import convert_all
 
 Bundle = tuple[Timeline, ...]
+METHODS = "ours", "baseline"
+SSIM_CLIPS = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Cost:
     wall_s: float
     cpu_s: float
     megabytes: float
+    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,7 @@ def on_all_cores(work: Callable[[Timeline], Path], clips: Sequence[Timeline]) ->
         return list(pool.map(work, clips))
 
 
-def timed(work: Callable[[], list[Path]]) -> tuple[Cost, list[Path]]:
+def timed(work: Callable[[], list[Path]]) -> Cost:
     def cpu_s() -> float:
         both = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
         return sum(usage.ru_utime + usage.ru_stime for usage in both)
@@ -148,7 +151,7 @@ def timed(work: Callable[[], list[Path]]) -> tuple[Cost, list[Path]]:
     wall, cpu = time.perf_counter(), cpu_s()
     files = work()
     wall, cpu = time.perf_counter() - wall, cpu_s() - cpu
-    return Cost(wall, cpu, sum(file.stat().st_size for file in files) / 1e6), files
+    return Cost(wall, cpu, sum(file.stat().st_size for file in files) / 1e6, [*map(str, files)])
 
 
 def prepared(manifest: Path) -> tuple[Bench, dict[str, list[Bundle]]]:
@@ -165,26 +168,47 @@ def prepared(manifest: Path) -> tuple[Bench, dict[str, list[Bundle]]]:
     return Bench(project, take_in(project, convert_all(project), measured, Threads())), categories
 
 
-def compare(bench: Bench, bundles: Sequence[Bundle], rival: str, *, ssim: bool) -> dict:
+def paths_of(bundles: Sequence[Bundle], files: Sequence[str]) -> dict[Timeline, Path]:
+    return dict(zip(clips_of(bundles), map(Path, files), strict=True))
+
+
+@dataclass(frozen=True)
+class Run:
+    """Each result is kept as it comes, so a run that was stopped goes on where it was."""
+
+    bench: Bench
+    folder: Path
+
+    def kept(self, name: str, measure: Callable[[], object]) -> Any:
+        if not (file := self.folder / f"{name}.json").exists():
+            file.write_text(json.dumps(measure()))
+        return json.loads(file.read_text())
+
+    def cost(self, method: str, name: str, bundles: Sequence[Bundle]) -> Cost:
+        def measure() -> object:
+            shutil.rmtree(out := self.folder / f"{name}-{method}", ignore_errors=True)
+            out.mkdir()
+            return asdict(timed(partial(getattr(self.bench, method), bundles, out)))
+
+        return Cost(**self.kept(f"{name}-{method}", measure))
+
+    def ssim(self, name: str, bundles: Sequence[Bundle]) -> list[float]:
+        """Of the shortest clips, of which the least is copied."""
+        both = [paths_of(bundles, self.cost(each, name, bundles).files) for each in METHODS]
+        scores = [
+            self.kept(digest(clip), partial(self.bench.ssim, clip, [files[clip] for files in both]))
+            for clip in sorted(clips_of(bundles), key=lambda clip: clip.frames)[:SSIM_CLIPS]
+        ]
+        return [fmean(column) for column in zip(*scores, strict=True)]
+
+
+def show(name: str, bundles: Sequence[Bundle], ours: Cost, theirs: Cost) -> None:
     clips = clips_of(bundles)
-    row = {"clips": len(clips), "seconds": sum(clip.duration for clip in clips)}
-    with TemporaryDirectory(dir=bench.project.workspace.root) as folder:
-        ours, our_files = timed(partial(bench.ours, bundles, Path(folder)))
-        theirs, their_files = timed(partial(getattr(bench, rival), bundles, Path(folder)))
-        if ssim:
-            scores = list(map(bench.ssim, clips, zip(our_files, their_files, strict=True)))
-            row["ssim"] = [fmean(column) for column in zip(*scores, strict=True)]
-    return row | {"ours": asdict(ours), "theirs": asdict(theirs)}
-
-
-def show(name: str, row: dict) -> None:
-    ours, theirs = row["ours"], row["theirs"]
     print(
-        f"{name:12}{row['clips']:4} clips{row['seconds']:7.0f} s of video"
-        f"{ours['wall_s']:7.1f} s against{theirs['wall_s']:6.1f}:"
-        f"{theirs['wall_s'] / ours['wall_s']:5.1f}x (CPU{theirs['cpu_s'] / ours['cpu_s']:5.1f}x)"
-        f"{ours['megabytes']:6.0f} MB against{theirs['megabytes']:5.0f}",
-        "  SSIM {:.4f} against {:.4f}".format(*row["ssim"]) if "ssim" in row else "",
+        f"{name:12}{len(clips):3} clips,{sum(clip.duration for clip in clips):5.0f} s of video:"
+        f"{ours.wall_s:6.1f} s against{theirs.wall_s:6.1f},"
+        f"{theirs.wall_s / ours.wall_s:5.1f}x (CPU{theirs.cpu_s / ours.cpu_s:5.1f}x),"
+        f"{ours.megabytes:5.0f} MB against{theirs.megabytes:5.0f}",
         flush=True,
     )
 
@@ -196,37 +220,29 @@ def main() -> None:
     parser.add_argument("--workload", choices=WORKLOADS, default="web")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ssim", action="store_true", help="compare picture quality too")
-    parser.add_argument("--record", type=Path, help="keep rows here, and go on from those kept")
+    parser.add_argument("--resume", action="store_true", help="keep what the last run timed")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     studio = Studio(options.data.resolve(), options.folder.resolve())
-    bench, categories = prepared(WORKLOADS[options.workload](studio, options.seed))
-    record = options.record
-    rows = json.loads(record.read_text()) if record and record.exists() else {}
+    bench, categories = prepared(manifest := WORKLOADS[options.workload](studio, options.seed))
+    run = Run(bench, manifest.with_name("timed"))
+    if not options.resume:
+        shutil.rmtree(run.folder, ignore_errors=True)
+    run.folder.mkdir(exist_ok=True)
 
-    def report(name: str, measure: Callable[[], dict]) -> None:
-        if name not in rows:
-            rows[name] = measure()
-        if record:
-            record.write_text(json.dumps(rows))
-        show(name, rows[name])
-
-    def whole() -> dict:
-        """Our categories share work. The baseline's do not, so its times add up."""
-        with TemporaryDirectory(dir=bench.project.workspace.root) as folder:
-            ours, _ = timed(partial(bench.ours, everything, Path(folder)))
-        parts = [rows[name] for name in categories]
-        theirs = {key: sum(part["theirs"][key] for part in parts) for key in asdict(ours)}
-        sizes = {key: sum(part[key] for part in parts) for key in ("clips", "seconds")}
-        return sizes | {"ours": asdict(ours), "theirs": theirs}
-
-    everything = [bundle for bundles in categories.values() for bundle in bundles]
+    parts = []
     for name, bundles in categories.items():
-        report(name, partial(compare, bench, bundles, "baseline", ssim=options.ssim))
-    report("all", whole)
+        parts.append(run.cost("baseline", name, bundles))
+        show(name, bundles, run.cost("ours", name, bundles), parts[-1])
+    # Our categories share work. The baseline's do not, so its costs add up.
+    total = Cost(*map(sum, zip(*(astuple(part)[:3] for part in parts), strict=True)), files=[])
+    everything = [bundle for bundles in categories.values() for bundle in bundles]
+    show("all", everything, run.cost("ours", "all", everything), total)
     if options.workload == "web" and shutil.which("smartcut"):
         plain = [*categories["next_step"], *categories["chain"]]
-        report("smartcut", partial(compare, bench, plain, "smartcut", ssim=False))
+        show("smartcut", plain, *(run.cost(each, "plain", plain) for each in ("ours", "smartcut")))
+    for name, bundles in categories.items() if options.ssim else ():
+        print("{:12}SSIM {:.4f} against {:.4f}".format(name, *run.ssim(name, bundles)), flush=True)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ from avforge.renderers.reading import Projector, Reel
 
 # With no B-frames, a run can be cut after any packet. `stitchable` gives all runs the same sets.
 _X264 = f"bframes=0:scenecut=0:stitchable=1:cpu-independent=1:sps-id={h264.OWN_SET_ID}"
+# Short runs without B-frames need this much less to look as a whole clip does at the same CRF.
+_CRF_ALLOWANCE = 1.5
 
 
 @dataclass(slots=True)
@@ -100,14 +102,16 @@ class Runs:
 
 class _Encoder:
     def __init__(self, canvas: Canvas, profile: Profile) -> None:
-        rate = profile.rate if isinstance(profile, InputProfile) else canvas.rate
+        rate, crf = canvas.rate, max(1, profile.crf - _CRF_ALLOWANCE)
+        if isinstance(profile, InputProfile):
+            rate, crf = profile.rate, profile.crf
         self._codec: VideoCodecContext = av.CodecContext.create("libx264", "w")
         codec, self._tick = self._codec, 1 / rate
         codec.width, codec.height, codec.pix_fmt = canvas.width, canvas.height, "yuv420p"
         codec.framerate, codec.time_base = rate, self._tick
         codec.thread_count = 1
         codec.flags |= Flags.global_header
-        codec.options = {"preset": profile.preset, "crf": str(profile.crf), "x264-params": _X264}
+        codec.options = {"preset": profile.preset, "crf": str(crf), "x264-params": _X264}
         codec.open()
         self.coded = Coded(tuple(h264.units_after_start_codes(codec.extradata or b"")))
 

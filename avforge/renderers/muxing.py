@@ -18,6 +18,7 @@ from av.stream import Stream
 from numpy.typing import NDArray
 
 from avforge.core.clock import SAMPLE_RATE
+from avforge.core.errors import Reject
 from avforge.core.profile import Profile
 from avforge.renderers import h264
 from avforge.renderers.canvas import Canvas
@@ -63,6 +64,15 @@ def encode_sound(pieces: Iterable[NDArray[np.int16]], profile: Profile) -> Sound
 
 
 def write_clip(out: Path, picture: PictureTrack, sound: SoundTrack, profile: Profile) -> None:
+    try:
+        _mux(out, picture, sound, profile)
+    except av.FFmpegError as error:
+        if isinstance(error, OSError | MemoryError):
+            raise
+        raise Reject("undecodable", f"the packets make no MP4: {error.strerror}") from error
+
+
+def _mux(out: Path, picture: PictureTrack, sound: SoundTrack, profile: Profile) -> None:
     tick = 1 / picture.rate
     with av.open(f"file:{out}", "w", format="mp4", container_options=_MP4) as container:
         video, audio = _add_streams(container, picture, profile)

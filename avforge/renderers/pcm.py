@@ -5,14 +5,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from avforge.core.clock import Seconds
+from avforge.core.clock import SAMPLE_RATE, Seconds
 from avforge.core.errors import Reject
 from avforge.core.files import replacing
+from avforge.core.timeline import Piece
 from avforge.renderers import commands
 from avforge.renderers.probe import MediaFile
 from avforge.renderers.process import run_ffmpeg
 
 _SHORTFALL_TOLERANCE: Seconds = 0.25
+_STEREO_BYTES = 4
 
 
 def decode_pcm(file: MediaFile, *, rate: int, channels: int, out: Path) -> NDArray[np.int16]:
@@ -35,14 +37,18 @@ def decode_pcm(file: MediaFile, *, rate: int, channels: int, out: Path) -> NDArr
     return np.memmap(out, np.int16, "r", shape=(samples, channels))
 
 
-def kept_pcm(file: MediaFile, *, rate: int, channels: int, path: Path) -> NDArray[np.int16]:
-    """As `decode_pcm`, unless some job has already left the samples at `path`."""
-    if file.footage.streams.sound is None:
-        return np.zeros((0, channels), np.int16)
-    if not path.exists():
-        with replacing(path) as partial:
-            decode_pcm(file, rate=rate, channels=channels, out=partial)
-    return np.memmap(path, np.int16, "r").reshape(-1, channels)
+def kept_excerpt(file: MediaFile, piece: Piece, path: Path) -> NDArray[np.int16]:
+    """In stereo, from the samples at `path`, which are decoded unless some job has left them."""
+    held = np.zeros(0, np.int16)
+    if file.footage.streams.sound:
+        if not path.exists():
+            with replacing(path) as partial:
+                decode_pcm(file, rate=SAMPLE_RATE, channels=2, out=partial)
+        # Not mapped: on a network filesystem, another node's replacing it would kill this process.
+        with path.open("rb") as samples:
+            samples.seek(_STEREO_BYTES * piece.start)
+            held = np.frombuffer(samples.read(_STEREO_BYTES * piece.length), np.int16)
+    return excerpt(held.reshape(-1, 2), 0, piece.length)
 
 
 def excerpt(pcm: NDArray[np.int16], start: int, length: int) -> NDArray[np.int16]:

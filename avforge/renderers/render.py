@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from avforge.core.clock import SAMPLE_RATE
 from avforge.core.errors import BuildError, InputError, Reject
 from avforge.core.footage import MediaRef
 from avforge.core.hashing import digest
@@ -20,7 +19,7 @@ from avforge.gates import check_clips
 from avforge.renderers import commands
 from avforge.renderers.encoding import Runs
 from avforge.renderers.muxing import PictureTrack, SoundTrack, encode_sound, write_clip
-from avforge.renderers.pcm import excerpt, kept_pcm
+from avforge.renderers.pcm import kept_excerpt
 from avforge.renderers.pictures import Pictures, picture_key
 from avforge.renderers.probe import Library
 from avforge.renderers.process import run_ffmpeg
@@ -91,18 +90,16 @@ class _Writer:
 
     def sound(self, timeline: Timeline) -> SoundTrack:
         if timeline.sound not in self._sounds:
-            pieces = (
-                excerpt(self._pcm(piece.source, timeline.lead), piece.start, piece.length)
-                for piece in timeline.sound
-            )
+            pieces = (self._samples(piece, timeline.lead) for piece in timeline.sound)
             self._sounds[timeline.sound] = encode_sound(pieces, self.profile)
         return self._sounds[timeline.sound]
 
-    def _pcm(self, source: MediaRef, lead: MediaRef) -> NDArray[np.int16]:
+    def _samples(self, piece: Piece, lead: MediaRef) -> NDArray[np.int16]:
+        path = self.shared / f"{digest(piece.source)}.pcm"
         # Keeping every source's samples to the end of a build would take 0.7 GB an hour.
-        folder = self.folder if source == lead else self.shared
-        path = folder / f"{digest(source)}.pcm"
-        return kept_pcm(self.library[source], rate=SAMPLE_RATE, channels=2, path=path)
+        if piece.source == lead and not path.exists():
+            path = self.folder / path.name
+        return kept_excerpt(self.library[piece.source], piece, path)
 
 
 def _with_one_picture(

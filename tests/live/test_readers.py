@@ -2,7 +2,6 @@
 
 import os
 
-import numpy as np
 import pytest
 
 from avforge.gates import check_clips
@@ -46,8 +45,8 @@ def real(shared, tmp_path_factory):
         assert spliced.facts.splice_failure is None, file.path
         check_clips({timeline: read_back(spliced.path)})
         # The whole encode picks its frames with ffmpeg's filters, and shares no code for that.
-        ours, theirs = (np.array(readers.thumbnails(each.path)) for each in (spliced, whole))
-        assert np.abs(ours - theirs).mean(axis=(1, 2)).max() < 1.5, file.path
+        ours, theirs = (readers.thumbnails(each.path) for each in (spliced, whole))
+        readers.assert_shows(enumerate(ours), theirs)
         paths.append(spliced.path)
     return paths
 
@@ -87,8 +86,7 @@ def test_opencv(clips):
 
 
 def test_decord(clips):
-    import decord
-
+    decord = pytest.importorskip("decord", reason="it has wheels only for x86-64 Linux")
     for path in clips:
         reader = decord.VideoReader(str(path))
         frames = [reader.next().asnumpy() for _ in range(len(reader))]

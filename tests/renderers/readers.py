@@ -72,6 +72,21 @@ def thumbnails(path):
         return [thumbnail(each.to_ndarray(format="rgb24")) for each in container.decode(video=0)]
 
 
+def assert_shows(shown, expected):
+    """No expected frame is more like a shown one than that of its number.
+
+    Levels are left out, since readers convert colours, and HDR above all, each in its own way.
+    """
+
+    def standardised(picture):
+        return (np.ravel(picture) - np.mean(picture)) / max(np.std(picture), 16)
+
+    candidates = np.array([standardised(each) for each in expected])
+    for number, picture in shown:
+        errors = np.abs(candidates - standardised(picture)).mean(axis=1)
+        assert errors[number] < min(0.25, 1.1 * errors.min() + 0.01), (number, errors.argmin())
+
+
 def assert_same_in_ffmpeg(program, path):
     def decode(*arguments):
         command = [program, "-nostdin", "-v", "warning", "-xerror", *map(str, arguments)]
@@ -87,10 +102,9 @@ def assert_same_in_ffmpeg(program, path):
 
 
 def assert_same_by_index(path, count, frames, sought):
-    """For readers that give RGB, which each converts in its own way."""
     expected = thumbnails(path)
     assert count == len(frames) == len(expected)
-    assert max(np.abs(thumbnail(a) - b).mean() for a, b in zip(frames, expected, strict=True)) < 4
+    assert_shows(enumerate(map(thumbnail, frames)), expected)
     for number in around_seams(path):
         assert np.array_equal(sought(number), frames[number]), number
 
@@ -112,5 +126,4 @@ def assert_plays(page, path):
     watched = page.evaluate(_WATCH, [data, rate_of(path), numbers, THUMBNAIL])
     assert watched["decoded"] >= len(expected)
     assert [number for number, _ in watched["sought"]] == numbers
-    for number, green in watched["played"] + watched["sought"]:
-        assert np.abs(np.array(green) - expected[number].ravel()).mean() < 8, number
+    assert_shows(watched["played"] + watched["sought"], expected)

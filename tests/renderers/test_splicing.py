@@ -1,13 +1,16 @@
 import gc
 import random
 import subprocess
+from dataclasses import replace
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 
-from avforge.core.errors import InputError, Reject
+from avforge.core.errors import BuildError, InputError, Reject, explaining_io
+from avforge.core.footage import Footage
+from avforge.core.hashing import digest
 from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Piece, Timeline
 from avforge.gates import check_clips
@@ -238,6 +241,22 @@ def test_rendering_leaves_no_decoder_to_the_cycle_collector(source, tmp_path):
         assert not [each for each in gc.get_objects() if issubclass(type(each), heavy)]
     finally:
         gc.enable()
+
+
+def test_a_source_that_is_not_what_it_was_measured_to_be_is_encoded_whole(source, tmp_path):
+    streams = source.footage.streams
+    picture = replace(streams.picture, copying=replace(streams.picture.copying, reorder=0))
+    file = replace(source, footage=Footage(source.footage.ref, replace(streams, picture=picture)))
+    [clip] = rendered([cut(file, (30, 100))], library_of(file), tmp_path / "clips").values()
+    assert "make no MP4" in clip.facts.splice_failure
+    assert [each.frame for each in frames_of(clip.path)] == list(range(30, 100))
+
+
+def test_a_full_disk_is_no_fault_of_the_source(source, tmp_path):
+    timeline = cut(source, (30, 100))
+    (tmp_path / f"{digest(timeline)}.mp4").symlink_to("/dev/full")
+    with pytest.raises(BuildError, match="the disk is full"), explaining_io():
+        render([timeline], library_of(source), Profile(), tmp_path)
 
 
 def test_nvenc_is_refused_where_it_is_absent(source, tmp_path):

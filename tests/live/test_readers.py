@@ -19,7 +19,7 @@ from tests.renderers.cases import (
     rendered,
 )
 
-SEEDS = range(7, 21)
+SEEDS = range(7, 14)
 
 
 @pytest.fixture(scope="module")

@@ -214,7 +214,7 @@ def _show_trail(trail: "Trail") -> None:
     for each in trail.verdicts:
         given = each.verdict
         said = each.outcome, given.corrected, ", ".join(given.errors), "(lapsed)" * each.lapsed
-        line = f"{given.reviewer}, {given.time:%Y-%m-%d %H:%M} UTC, on {given.release}: "
+        line = f"{given.reviewer}, {given.time:%Y-%m-%d %H:%M %Z}, on {given.release}: "
         verdicts.append(line + " ".join(filter(None, said)) + indent(f"\n{given.notes}", "  "))
     _show_section("source labels", labels)
     _show_section("trail", steps)

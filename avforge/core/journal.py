@@ -53,12 +53,13 @@ class Journal(Generic[S]):
         return self._known[file][1]
 
     def _parsed(self, content: bytes, file: Path) -> list[S]:
-        lines = content.removeprefix(codecs.BOM_UTF8).split(b"\n")
-        try:
-            json.loads(lines[-1])
-        except ValueError:
-            # It has no newline and is half written, so nobody was told that it was saved.
-            lines.pop()
+        lines = content.removeprefix(codecs.BOM_UTF8).splitlines()
+        if lines and not content.endswith((b"\n", b"\r")):
+            try:
+                json.loads(lines[-1])
+            except ValueError:
+                # It is half written, so nobody was told that it was saved.
+                lines.pop()
         return [
             self._kind.parse(line, f"{file}, line {number}")
             for number, line in enumerate(lines, 1)

@@ -214,8 +214,8 @@ def _described(release: Release, categories: Sequence[str]) -> dict[str, Any]:
         method |= method.pop("settings")
     manifest = {key: value for key, value in release.manifest.items() if key != "settings"}
     sources = {each.get("name") or each["dataset"]: each for each in manifest.get("sources", ())}
-    groups = release.grouping.model_dump()
-    return manifest | {"sources": sources, "groups": groups, "tools": release.tools} | methods
+    common = {"groups": release.grouping.model_dump(), "audit": release.audit.model_dump()}
+    return manifest | common | {"sources": sources, "tools": release.tools} | methods
 
 
 def _flattened(values: Mapping[str, Any], at: str = "") -> Iterator[tuple[str, object]]:

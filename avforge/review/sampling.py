@@ -49,7 +49,7 @@ def eligible(catalog: Catalog, choice: Choice, verdicts: Verdicts) -> list[Row]:
     columns = list({*_COLUMNS, *strata})
 
     def admitted(row: Row) -> bool:
-        if not row["media"] or (wanted and row["category"] not in wanted):
+        if row["media"] not in catalog.release.files or (wanted and row["category"] not in wanted):
             return False
         if row["pending"]:
             return not choice.blind and (not choice.splits or row["split"] in choice.splits)
@@ -146,6 +146,8 @@ def _shuffled(rows: Sequence[Row], rng: Random) -> list[Row]:
 
 
 def _why_none(catalog: Catalog, choice: Choice) -> str:
+    if catalog.release.unrendered:
+        return f"{catalog.folder} has no clips. `avforge materialize` renders them."
     kind = "lapsed " if choice.lapsed else "pending " if choice.pending else ""
     of = f" of {' or '.join(choice.only)}" if choice.only else ""
     within = "" if choice.pending else f" in {' or '.join(choice.open_splits)}"

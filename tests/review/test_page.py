@@ -112,6 +112,9 @@ def test_frames_are_stepped_exactly_words_stay_text_and_a_lost_server_is_told(be
         visit(page, url, item)
         assert MARKUP in item["question"]
         expect(page.locator("h1")).to_have_text(item["question"])
+        drag(page, item, item["answer"] + 0.03, item["answer"] + 1.03)
+        dragged = float(page.get_by_label("moment start").input_value())
+        assert dragged == pytest.approx(item["answer"] + 1, abs=0.08)
         press(page, "0", "Space", "Shift+ArrowRight", "ArrowRight")
         frames, seen = frames_of(item["clip"]), []
         for key in ["ArrowRight"] * 3 + ["ArrowLeft"]:

@@ -200,8 +200,9 @@ def test_a_write_that_fails_halfway_spoils_no_other_record(tmp_path, monkeypatch
 def test_an_edited_journal_is_read_whole_or_refused_by_line(tmp_path):
     lines = [viewing(name).model_dump_json() for name in ("a", "b")]
     (tmp_path / "._saved.jsonl").write_bytes(b"\0\5\n")
-    (file := tmp_path / "saved.jsonl").write_text("\r\n\r\n".join(lines), encoding="utf-8-sig")
-    assert [each.reviewer for each in Journal(tmp_path, Viewing).read()] == ["a", "b"]
+    for between in ("\r\n\r\n", "\r"):
+        (file := tmp_path / "saved.jsonl").write_text(between.join(lines), encoding="utf-8-sig")
+        assert [each.reviewer for each in Journal(tmp_path, Viewing).read()] == ["a", "b"]
     newer = lines[1].replace('"format_version":1', '"format_version":2')
     for text, cause in (
         (f"{lines[0]}\n{lines[1][:-9]}\n", "line 2 is damaged"),

@@ -107,7 +107,8 @@ export function drawSpans(spans, selected, original, others) {
     if (start === null) return;
     const content = h("span", {}, text);
     const color = start === end ? "var(--answer)" : "var(--answer-fill)";
-    const region = regions.addRegion({ id: String(index), start, end, content, color, minLength: 0.01 });
+    const minLength = start === end ? 0 : 0.01;
+    const region = regions.addRegion({ id: String(index), start, end, content, color, minLength });
     if (index === selected) region.element?.part.add("selected");
   });
   adding = false;

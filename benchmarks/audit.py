@@ -8,13 +8,22 @@
 
 import argparse
 import json
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
+from avforge.categories import CATEGORIES
+from avforge.core.hashing import digest, sha256_of
+from avforge.core.release import INDEX, SOURCES, TRAITS, Release, items_path
+from avforge.renderers import sketches
 from avforge.tasks.building import build
+from avforge.tasks.parquet import read_rows, write_rows
 from avforge.tasks.planning import plan
 from avforge.tasks.project import load_project
-from avforge.tasks.release.auditing import audit
+from avforge.tasks.release.auditing import TRAIT_COLUMNS, audit
+from avforge.tasks.release.tables import SOURCE_COLUMNS, item_columns
 from avforge.tasks.scheduling import Threads
 from benchmarks.commands import timed
 
@@ -54,7 +63,37 @@ def annotations(shared, folder):
             plan(project(folder, rules=rules, **manifest), out=(out := folder / "plan.parquet"))
             audits[rules] = audit(out, split)
         side_by_side(title, audits)
-    print("The audit of that plan:", timed("audit", out))
+    release, count = as_measured(out, folder / "release")
+    print(f"`avforge audit` on {count:,} items: {timed('audit', release)}")
+
+
+def as_measured(planned, folder):
+    """A media-free release of a plan. Noise stands for its clips' traits, and is slowest to fit."""
+    tables, counts, rng = defaultdict(list), defaultdict(dict), np.random.default_rng(0)
+    for row in (rows := read_rows(planned)):
+        tables[row["category"], row["split"]].append(row | {"media": f"media/{row['id']}.mp4"})
+    for (name, split), table in tables.items():
+        write_rows(folder / items_path(name, split), item_columns(CATEGORIES.get(name)), table)
+        counts[name][split] = len(table)
+    sizes = {"file": 21, "sound": 35, "picture": 14}
+    traits = (
+        {
+            "key": digest(row["id"], sketches.VERSION),
+            "traits": json.dumps({part: rng.random(n).tolist() for part, n in sizes.items()}),
+        }
+        for row in rows
+        if row["category"] == "sync"
+    )
+    write_rows(folder / TRAITS, TRAIT_COLUMNS, traits)
+    write_rows(folder / SOURCES, SOURCE_COLUMNS, [])
+    Release(
+        **dict.fromkeys(("name", "version", "created", "identity"), "bench"),
+        **{"manifest": {}, "tools": {}, "methods": {}, "grouping": {}, "funnel": ()},
+        counts=counts,
+        files={f.relative_to(folder).as_posix(): sha256_of(f) for f in folder.rglob("*.parquet")},
+        unrendered={f"media/{row['id']}.mp4": row["id"] for row in rows},
+    ).write(folder / INDEX)
+    return folder, len(rows)
 
 
 def videos(shared, folder, seeds):

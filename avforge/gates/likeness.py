@@ -1,9 +1,7 @@
 """Whether a clip that was rendered from another copy of its sources holds the same."""
 
-from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from avforge.core.clock import Seconds, Span
 from avforge.core.measurements import Series
@@ -34,16 +32,15 @@ def unlikeness(track: Track, wanted: Series, found: Series, piece: Span) -> str 
     offset = np.median(difference[clear]) if clear.any() else 0.0
     difference -= np.clip(offset, -_MOST_OFFSET[track], _MOST_OFFSET[track]) * clear
 
+    errors = np.abs(difference).mean(axis=1)
+    window = min(round(_WINDOW / wanted.step), len(errors))
+    if np.convolve(errors, np.ones(window) / window, "valid").max() > _MOST_ERROR[track]:
+        return f"its {track} differs"
+
     # A small shift shows as an error in proportion to the slope.
     slope = np.gradient(one, axis=0) * clear if len(one) > 1 else np.zeros(one.shape)
     if (steepness := float((slope**2).sum())) > _LEAST_SLOPE:
         lag = -float((difference * slope).sum()) / steepness * wanted.step
         if abs(lag) > _MOST_LAG[track]:
             return f"its {track} is {'late' if lag > 0 else 'early'}"
-    errors = _moving_mean(np.abs(difference).mean(axis=1), round(_WINDOW / wanted.step))
-    return f"its {track} differs" if max(errors) > _MOST_ERROR[track] else None
-
-
-def _moving_mean(values: NDArray[np.float64], window: int) -> Iterable[float]:
-    window = min(window, len(values))
-    return list(np.convolve(values, np.ones(window) / window, "valid"))
+    return None

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from avforge.cli.arguments import AsJson, ReleaseFolder
-from avforge.cli.output import progress_bars, show_json
+from avforge.cli.output import printable, progress_bars, show_json
 
 _PROBLEMS_SHOWN = 20
 
@@ -26,7 +26,7 @@ def verify(
         read = "decoded" if deep else "checked"
         print(f"{result.release} passes: {result.items:,} items, {result.clips:,} clips {read}")
     else:
-        print(*result.problems[:_PROBLEMS_SHOWN], sep="\n")
+        print(*map(printable, result.problems[:_PROBLEMS_SHOWN]), sep="\n")
         more = " (--json lists them all)" if result.problems[_PROBLEMS_SHOWN:] else ""
         print(f"{result.release} fails. Problems: {len(result.problems):,}{more}")
     raise typer.Exit(0 if result.ok else 1)

@@ -1,6 +1,5 @@
 """Whether a clip that was rendered from another copy of its sources holds the same."""
 
-
 import numpy as np
 
 from avforge.core.clock import Seconds, Span

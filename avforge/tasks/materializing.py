@@ -23,7 +23,7 @@ from avforge.core.memory import rarely_collecting
 from avforge.core.release import INDEX, SKETCHES, Release
 from avforge.core.source import Material, Source
 from avforge.core.timeline import Piece, Timeline
-from avforge.gates import check_clips
+from avforge.gates import check_clips, check_video
 from avforge.prompts import Prompts
 from avforge.tasks.intake import Intake, measured
 from avforge.tasks.project import Project
@@ -218,7 +218,7 @@ def _best_copy(
         known = video.dataset, "table", video.video_id, video.origin_id, video.license
         source = Source(*known, media=path, material=material)
         try:
-            footage = measured(cache, source)
+            check_video(footage := measured(cache, source))
             if footage.ref.fingerprint == video.fingerprint:
                 return Video(source, footage)
             if abs(footage.span.end - video.duration) > _LENGTH_TOLERANCE:

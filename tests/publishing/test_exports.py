@@ -7,14 +7,21 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import soundfile
 
+from avforge.core.clock import Span
 from avforge.core.errors import InputError
+from avforge.gates.likeness import unlikeness
+from avforge.renderers.sketches import sketch_of
 from avforge.tasks.evaluation.scores import score
 from avforge.tasks.formats import export
+from avforge.tasks.formats.importing import import_benchmark
 from avforge.tasks.materializing import materialize
 from avforge.tasks.release.auditing import audit
 from avforge.tasks.release.verifying import verify
 from tests.benches import avforge, items_of
+from tests.long_audio.test_formats import BELL
+from tests.long_audio.test_formats import published as benchmark
 from tests.selftiming import Film, ffmpeg, frames_of, sound_of
 
 
@@ -161,3 +168,37 @@ def test_a_build_leaves_out_what_its_manifest_excludes(published, tmp_path):
     shown = {frame.number for item in items_of(built.release) for frame in frames_of(item["clip"])}
     assert shown
     assert int(lender[1:]) not in shown
+
+
+def test_a_recording_is_materialized_from_another_encoding(tmp_path):
+    (tmp_path / "audio").mkdir()
+    soundfile.write(tmp_path / "audio/-show.wav", Film(1, 70).wave(), 48_000)
+    imported = import_benchmark(benchmark(tmp_path, BELL), tmp_path / "work", tmp_path / "audio")
+    free = export(imported.release, "media-free", tmp_path / "free").out
+    (mine := tmp_path / "mine").mkdir()
+    soundfile.write(mine / "-show.flac", np.roll(Film(1, 70).wave(), 10_000), 48_000)
+    done = materialize(free, [mine], tmp_path / "out")
+    assert (done.release, done.missing[0].reason) == (None, "other_content")
+    soundfile.write(mine / "-show.flac", Film(1, 70).wave() / 2, 48_000)
+    assert materialize(free, [mine], tmp_path / "out").missing == []
+    assert verify(tmp_path / "out").problems == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "how"),
+    [
+        (("-vf", "scale=80:48,eq=brightness=0.02", "-af", "volume=0.6", "-crf", 30), None),
+        (("-af", "adelay=120:all=1"), "sound"),
+        (("-af", "volume=0:enable='between(t,2,3.5)'"), "sound"),
+        (("-vf", "tpad=start=8:start_mode=clone"), "picture"),
+        (("-vf", "hflip"), "picture"),
+    ],
+)
+def test_a_sketch_tells_another_encoding_from_other_content(shared, tmp_path, edit, how):
+    video, quick = shared / "media/video/KlsG1EnBEjc_000361.mp4", ("-t", 5, "-preset", "ultrafast")
+    ffmpeg("-i", video, "-vf", "scale=160:96", *quick, tmp_path / "a.mp4")
+    ffmpeg("-i", tmp_path / "a.mp4", *edit, *quick, tmp_path / "b.mp4")
+    pairs = zip(
+        ("picture", "sound"), *(sketch_of(tmp_path / f"{n}.mp4") for n in "ab"), strict=True
+    )
+    assert [pair[0] for pair in pairs if unlikeness(*pair, Span(0, 5))] == ([how] if how else [])

@@ -1,7 +1,7 @@
 """What blind baselines score under each rule set, on real annotations and real videos.
 
     python -m benchmarks.audit annotations [--shared ../shared]
-    python -m benchmarks.audit videos [--seeds 3]
+    python -m benchmarks.audit videos [--seeds 1]
 
 `annotations` plans every dataset together, and AVE alone. `videos` builds sync items.
 """
@@ -120,7 +120,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", choices=["annotations", "videos"])
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         if arguments.data == "videos":

@@ -78,7 +78,6 @@ def test_whisper_transcribes_english_and_mandarin(bench, shared, transformers_se
     heard = {
         r["video_id"]: r["transcript"] for r in pq.read_table(built.release / SEGMENTS).to_pylist()
     }
-    print(heard)
     assert all(word in heard["call"] for word in ("Diane", "New Jersey", "Chicago"))
     assert max(sum(letter in heard["meeting"][-20:] for letter in each) for each in MANDARIN) >= 9
 
@@ -97,7 +96,6 @@ def test_pyannote_audio_finds_the_speech_that_onnx_runtime_finds(shared, checkpo
     found = [Span(*each) for each in json.loads(done.stdout)["speech"]]
     onnx = segment_file(file, load_detector(None)).speech
     scores = [frame_f1([(truth, found)]) for truth in (talk, Labelled(talk.wave, onnx))]
-    print(scores)
     assert (scores[0] > 0.9, scores[1] > 0.995) == (True, True)
 
 

@@ -168,10 +168,11 @@ class Studio:
             [code] = named_in(re.search("which show this: (.*)", call.prompt)[1])
             return {"event": name_of(code), "count": len(places[code])}
         early = next(iter(clips.values()))[0][0]
-        later = [name_of(code) for code, at in places.items() if min(at) > min(places[early])][:6]
+        away = {code: min(at) - min(places[early]) for code, at in places.items()}
+        later = [name_of(code) for code in away if away[code] > 0 and away[code] % 2 == 0][-3:]
         if "occurs first" in call.prompt:
             return {"answer": name_of(early), "distractors": later}
-        return {"answer": _absent(early)[0], "distractors": [name_of(early), *later]}
+        return {"answer": _absent(early)[0], "distractors": [name_of(early), *later[1:]]}
 
     def guess(self, call):
         """Sees through a question that spells its answer backwards, and else favours one letter."""

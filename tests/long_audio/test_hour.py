@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 
-from avforge.categories.long_audio import CAPTIONS, LETTERS, SEGMENTS, SUMMARIES, TASKS
+from avforge.categories.long_audio import CAPTIONS, LETTERS, MULTI_HOP, SEGMENTS, SUMMARIES, TASKS
 from avforge.tasks.formats import export
 from avforge.tasks.release.verifying import verify
 from tests.benches import Bench, items_of, rejections_of
@@ -82,7 +82,7 @@ def test_letters_are_even_and_the_evidence_is_spread(hour):
         assert max(counts.values()) - min(counts[letter] for letter in LETTERS) <= 1
     evidence = {item["id"]: json.loads(item["evidence"]) for item in items}
     assert {span["start"] // 600 for spans in evidence.values() for span in spans} == {*range(6)}
-    for spans in (evidence[item["id"]] for item in items if item["task"] == "causal"):
+    for spans in (evidence[item["id"]] for item in items if item["task"] in MULTI_HOP):
         assert spans[-1]["start"] - spans[0]["start"] >= 600
         assert all(one["end"] < other["start"] for one, other in pairwise(spans))
 

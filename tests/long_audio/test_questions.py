@@ -113,10 +113,10 @@ def test_how_many_first_and_never_are_checked_against_every_clip(retake):
     seen = set()
 
     def careless(call, said):
-        seen.update(named_in(call.prompt.partition("Captions from it")[2]))
+        seen.update(named_in(call.prompt.partition("Captions from it")[2] + str(said)))
         unseen = [name_of(each.code) for each in SMALL.planted if each.code not in seen]
         if "never occurs" in call.prompt:
-            return said | {"answer": unseen[-1], "distractors": said["distractors"][:3]}
+            return said | {"answer": unseen[-1]}
         return swapped(call, said)
 
     found = retake.outcomes({"tracking": 45}, flaws={"track": careless})

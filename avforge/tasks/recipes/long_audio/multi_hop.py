@@ -116,7 +116,7 @@ async def _which(aspect: str, desk: Desk) -> Question:
     for event in wrong if aspect == "first" else ():
         if firsts[event].number <= firsts[said.answer].number:
             raise Reject("unsupported", f"{said.answer!r} is not heard before {event!r}")
-    return replace(question, evidence=tuple(sorted({clip.span for clip in firsts.values()})))
+    return replace(question, evidence=_hops(list(firsts.values()), desk))
 
 
 async def _path(desk: Desk, aspect: str | None = None, times: int = 0) -> tuple[list[Clip], str]:

@@ -112,7 +112,8 @@ def test_the_preflight_names_what_each_node_lacks(bench, tmp_path):
         env = {name: value for name, value in env.items() if name.lower() != "no_proxy"}
         odd = {name: value for name, value in odd.items() if name.lower() != "no_proxy"}
         with workers(bench, bare, odd):
-            done = avforge("cluster", "check", manifest, env=env)
+            # Ray puts the build's folder on each worker's module path, and ours holds avforge.
+            done = avforge("cluster", "check", manifest, env=env, cwd=bench.folder)
     node = f"{os.uname().nodename} (127.0.0.1)"
     assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
     for fault in ("has no ffmpeg", "has avforge 0", "has no route to Prefect"):

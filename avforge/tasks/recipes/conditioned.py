@@ -130,7 +130,7 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
         columns = {"relation": plan.relation}
         return [Draft(question, answer, plan.origin, timeline, columns, upstream=plan.upstream)]
 
-    def crowded(self, candidates: Sequence[Candidate[Staged]]) -> set[str]:
+    def crowded(self, candidates: Sequence[Candidate[Staged]]) -> dict[str, float]:
         def placed(plan: Staged) -> tuple[object, Span]:
             anchor, target = plan.anchor.span, plan.target.span
             return Grounded(
@@ -138,7 +138,7 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
             ), plan.layout.scene
 
         if (limit := self.settings.max_blind_score) is None:
-            return set()
+            return {}
         entries = [
             Entry(each.video.group, [(plan.anchor.meaning, plan.relation)], plan.target.phrase)
             for each in candidates

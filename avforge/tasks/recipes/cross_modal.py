@@ -123,7 +123,7 @@ class CrossModalRecipe(Recipe[CrossModalSettings, Anchor, Posed]):
         columns, upstream = {"direction": plan.direction}, (Label.of(anchor.label, anchor.span),)
         return [Draft(plan.question, answer, "model", timeline, columns, upstream=upstream)]
 
-    def crowded(self, candidates: Sequence[Candidate[Posed]]) -> set[str]:
+    def crowded(self, candidates: Sequence[Candidate[Posed]]) -> dict[str, float]:
         def placed(plan: Posed) -> tuple[object, Span]:
             return Described(plan.span.start, plan.span.end, ""), plan.layout.scene
 

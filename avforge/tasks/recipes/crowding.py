@@ -33,22 +33,22 @@ def crowded(
     placed: Callable[[P], tuple[Any, Span]],
     limit: float | None,
     worded: Sequence[float] = (),
-) -> set[str]:
+) -> dict[str, float]:
     """The ids to leave out, so that no guess scores clearly over `limit` on the rest.
 
-    `placed` gives an answer and its scene, both in the source's seconds. `worded` has what a
-    guess of the answer's words scores on each candidate.
+    Each has its harm, from 0 to 1. `placed` gives an answer and its scene, both in the source's
+    seconds. `worded` has what a guess of the answer's words scores on each candidate.
     """
     if limit is None or len(candidates) <= _FEWEST_KEPT:
-        return set()
-    found: set[str] = set()
+        return {}
+    found: dict[str, float] = {}
     for first in range(batches := -(-len(candidates) // _BATCH)):
         batch = candidates[first::batches]
         scores = np.vstack(list(_scores(category, [placed(each.plan) for each in batch])))
         surplus = _surplus(np.vstack([scores, worded[first::batches]]), limit) if worded else None
         if surplus is None:
             surplus = _surplus(scores, limit)
-        found.update(batch[place].id for place in surplus or ())
+        found |= {batch[place].id: 1 - n / len(batch) for n, place in enumerate(surplus or ())}
     return found
 
 
@@ -62,18 +62,20 @@ def _scores(category: Category[Any], placed: Sequence[tuple[Any, Span]]) -> Iter
 def _surplus(scores: Floats, limit: float) -> list[int] | None:
     """Drops the columns that the best rows score on, a few at a time. None if that cannot help."""
     kept, totals = np.ones(scores.shape[1], bool), scores.sum(axis=1)
+    surplus: list[int] = []
     while (count := int(kept.sum())) >= _FEWEST_KEPT:
         # Rounded, since machines sum in different orders and must break ties alike.
         means = (totals / count).round(9)
         best = means.max()
         luck = scores[means.argmax(), kept].std() / math.sqrt(count)
         if best <= limit + luck * (_TOLERATED_LUCK if kept.all() else 1):
-            return list(np.flatnonzero(~kept))
+            return surplus
         rivals = means > best - 5 / _SHARPNESS
         harm = (np.exp(_SHARPNESS * (means[rivals] - best)) @ scores[rivals]).round(6)
         dropped = np.argsort(np.where(kept, -harm, 1), kind="stable")[
             : math.ceil(_DROPPED_AT_ONCE * count)
         ]
         kept[dropped] = False
+        surplus += dropped.tolist()
         totals -= scores[:, dropped].sum(axis=1)
     return None

@@ -112,7 +112,7 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
         )
         return [Draft(question, answer, plan.origin, timeline, upstream=plan.upstream)]
 
-    def crowded(self, candidates: Sequence[Candidate[Placed]]) -> set[str]:
+    def crowded(self, candidates: Sequence[Candidate[Placed]]) -> dict[str, float]:
         def placed(plan: Placed) -> tuple[object, Span]:
             return plan.time, plan.layout.scene
 

@@ -124,9 +124,12 @@ class Recipe(ABC, Generic[S, Proposed, Settled]):
         """Ids of those that are too easy for validation and test."""
         return frozenset()
 
-    def crowded(self, candidates: Sequence[Candidate[Settled]]) -> Set[str]:
-        """Ids without which these would be hard to guess as a set. They only fill an exact size."""
-        return frozenset()
+    def crowded(self, candidates: Sequence[Candidate[Settled]]) -> Mapping[str, float]:
+        """Ids without which these would be hard to guess as a set, and how much each one harms.
+
+        Validation and test take them only to fill an exact size.
+        """
+        return {}
 
     @property
     def mix(self) -> Mix:

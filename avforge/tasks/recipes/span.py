@@ -120,7 +120,7 @@ class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
         )
         return [Draft(question, answer, plan.origin, timeline, upstream=plan.upstream)]
 
-    def crowded(self, candidates: Sequence[Candidate[Framed]]) -> set[str]:
+    def crowded(self, candidates: Sequence[Candidate[Framed]]) -> dict[str, float]:
         def placed(plan: Framed) -> tuple[object, Span]:
             return plan.event.spans, plan.layout.scene
 

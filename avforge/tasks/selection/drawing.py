@@ -87,7 +87,7 @@ def _recruit_for(
         # Held-out splits would turn some of the crowded away, and train can use them.
         crowded = supply.roster.crowded(members)
         # Taking a group that a settled category has items in would upset that one's share.
-        free.sort(key=lambda c: (c.id in guessable, c.id in crowded, c.video.group in settled))
+        free.sort(key=lambda c: (c.id in guessable, crowded.get(c.id, 0), c.video.group in settled))
         for candidate in free:
             if not (short := [split for split in wanted if have[split] < wanted[split]]):
                 break

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from avforge.core.errors import Reject
@@ -62,7 +62,7 @@ def fill(
     ranked: Sequence[Entrant],
     room: Room,
     compose: Callable[[Entrant], Bundle | Rejection | None],
-    crowded: Set[str],
+    crowded: Collection[str],
 ) -> Filling:
     """Every candidate ends in the result: as a bundle, or as a rejection."""
     filling, mix, held_out = Filling(), roster.order.recipe.mix, split != "train"

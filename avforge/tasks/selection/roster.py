@@ -48,7 +48,7 @@ class Roster:
             return self.candidates
         return [each for each in self.candidates if each.id not in self.guessable]
 
-    def crowded(self, candidates: Iterable[Entrant]) -> set[str]:
+    def crowded(self, candidates: Iterable[Entrant]) -> dict[str, float]:
         """Source by source, so that any mix of them is as hard. Small ones are judged together."""
         datasets: dict[str, list[Entrant]] = defaultdict(list)
         for each in candidates:
@@ -56,7 +56,7 @@ class Roster:
                 datasets[each.video.source.dataset].append(each)
         small = [each for few in datasets.values() if len(few) < _SMALL for each in few]
         crowds = [small, *(many for many in datasets.values() if len(many) >= _SMALL)]
-        return set[str]().union(*map(self.order.recipe.crowded, crowds))
+        return {k: v for crowd in crowds for k, v in self.order.recipe.crowded(crowd).items()}
 
 
 def enrol(order: Order, refinement: Refinement, judge: Judge) -> Roster:

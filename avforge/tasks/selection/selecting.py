@@ -1,7 +1,7 @@
 """Settles which candidates become items, moving unreleased groups until every size is met."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from avforge.core.errors import BuildError, Reject
@@ -79,7 +79,7 @@ class Selector:
             fillings[split] = self._fill(roster, split, fillings, crowded)
         return fillings
 
-    def _crowded(self, roster: Roster) -> set[str]:
+    def _crowded(self, roster: Roster) -> dict[str, float]:
         """A draw is judged with those before it, so that new videos cost no item its place."""
         places = self.places
         held_out = [
@@ -87,15 +87,15 @@ class Selector:
             for each in roster.candidates
             if places.split_of(each.video.group) != "train"
         ]
-        crowded: set[str] = set()
+        crowded: dict[str, float] = {}
         for last in {number for number, _ in held_out}:
             found = roster.crowded(each for number, each in held_out if number <= last)
-            crowded |= found & {each.id for number, each in held_out if number == last}
+            crowded |= {c.id: found[c.id] for n, c in held_out if n == last and c.id in found}
         return crowded
 
     def _finish(self, roster: Roster, held_out: Mapping[Split, Filling]) -> Filling:
         whole = Filling(rejections=list(roster.rejections))
-        for filling in (self._fill(roster, "train", held_out), *held_out.values()):
+        for filling in (self._fill(roster, "train", held_out, {}), *held_out.values()):
             whole.taken += filling.taken
             whole.bundles += filling.bundles
             whole.rejections += filling.rejections
@@ -106,7 +106,7 @@ class Selector:
         roster: Roster,
         split: Split,
         earlier: Mapping[Split, Filling],
-        crowded: Set[str] = frozenset(),
+        crowded: Mapping[str, float],
     ) -> Filling:
         places, composer = self.places, self._composer(roster, split)
         by_draw: dict[int, list[Entrant]] = defaultdict(list)
@@ -115,10 +115,10 @@ class Selector:
                 by_draw[places.draw_of(candidate.video.group)].append(candidate)
         ranked: list[Entrant] = []
         # They would take turns that they cannot use, or only as a last resort.
-        easy = roster.guessable | crowded if split != "train" else ()
+        easy = {*roster.guessable, *crowded} if split != "train" else ()
         for _, drawn in sorted(by_draw.items()):
             ranked += evenly(each for each in drawn if each.id not in easy)
-            ranked += evenly(each for each in drawn if each.id in easy)
+            ranked += sorted((c for c in drawn if c.id in easy), key=lambda c: crowded.get(c.id, 1))
 
         taken = [bundle for filling in earlier.values() for bundle in filling.bundles]
         room = room_in(split, roster, self.project.manifest.splits, taken)

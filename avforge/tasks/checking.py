@@ -1,6 +1,5 @@
 """Whether an endpoint sees, hears and tells time. A server that does not still answers."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from avforge.core.effects import Ask
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import BuildError, Outage, Reject
 from avforge.core.forms import Form
+from avforge.core.loops import completed
 from avforge.core.workspace import Workspace
 from avforge.models.client import Replica, connect
 from avforge.models.costs import clip_tokens
@@ -75,7 +75,7 @@ def examine(
             examiners = [_Examiner(replica, workspace, prompts) for replica in replicas]
             return [finding for each in examiners for finding in await each.examine(medium)]
 
-    return asyncio.run(examine_all())
+    return completed(examine_all())
 
 
 @dataclass(frozen=True, slots=True)

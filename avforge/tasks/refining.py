@@ -1,6 +1,5 @@
 """Runs a recipe's `propose`, `refine` and `stock` over videos, and replays what was deferred."""
 
-import asyncio
 from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.hashing import digest
 from avforge.core.item import Rejection, Stage
+from avforge.core.loops import completed
 from avforge.core.manifest import Manifest
 from avforge.core.packs import Uncached
 from avforge.core.workspace import Workspace
@@ -163,9 +163,9 @@ def refine_shard(
         return results
 
     if dry:
-        return asyncio.run(refine_each(None))
+        return completed(refine_each(None))
     with TemporaryDirectory(dir=Workspace(manifest.workspace).scratch) as scratch:
-        return asyncio.run(refine_each(Path(scratch)))
+        return completed(refine_each(Path(scratch)))
 
 
 async def _refine_video(

@@ -49,24 +49,26 @@ class Supply:
 
     def feed(self, asking: Coroutine[None, None, None]) -> None:
         """Runs `asking` in a thread, and renders the rest here, where signals arrive."""
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            self._loop = loop = runner.get_loop()
-            task = loop.create_task(asking, context=copy_context())
-            with ThreadPoolExecutor(1) as aside:
+        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop = loop = runner.get_loop()
+        task = loop.create_task(asking, context=copy_context())
+        with ThreadPoolExecutor(1) as aside:
+            try:
+                asked = aside.submit(loop.run_until_complete, task)
                 try:
-                    asked = aside.submit(loop.run_until_complete, task)
-                    try:
-                        while self._waves and not task.done():
-                            self.render_next()
-                    except (AvforgeError, OSError):
-                        # Calls about the inputs that exist would have to be paid for anyway.
-                        while self._waves:
-                            self._release_next()
-                        asked.exception()
-                        raise
-                    asked.result()
-                finally:
-                    loop.call_soon_threadsafe(task.cancel)
+                    while self._waves and not task.done():
+                        self.render_next()
+                except (AvforgeError, OSError):
+                    # Calls about the inputs that exist would have to be paid for anyway.
+                    while self._waves:
+                        self._release_next()
+                    asked.exception()
+                    raise
+                asked.result()
+            finally:
+                loop.call_soon_threadsafe(task.cancel)
+                # Closing runs the loop, and this thread may have one of its own.
+                aside.submit(runner.close)
 
     def _release_next(self) -> None:
         tried = self._tried[self._waves.popleft()[0]]

@@ -60,6 +60,14 @@ def test_only_what_can_change_a_reply_is_paid_for_again(onsets):
             bench.build(models=omni(server))
 
 
+def test_a_notebook_with_its_own_event_loop_can_build(onsets):
+    async def cell(server):
+        return onsets("bell").build(models=omni(server, check=True))
+
+    with ModelServer(HANDLERS) as server:
+        assert asyncio.run(cell(server)).counts == {"onset": {"train": 1}}
+
+
 def test_a_clips_calls_go_to_one_replica_and_no_more_than_its_slots(tmp_path):
     card = MediaRef("card", "")
     files = {Soundtrack(card, (Span(0, n),)): Card(n, "red").sound(tmp_path) for n in range(1, 9)}

@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -54,12 +53,6 @@ def drag(page, item, start, end):
     page.mouse.up()
 
 
-def rebuild(bench, **options):
-    """Playwright has an event loop running in this thread."""
-    with ThreadPoolExecutor(1) as aside:
-        return aside.submit(bench.build, **options).result()
-
-
 def held_out(bench, category):
     return [item for item in items_of(bench.latest, category) if item["split"] == "validation"]
 
@@ -88,7 +81,7 @@ def test_reject_one_correct_one_rebuild_and_find_just_that_in_the_diff(bench, pa
         press(page, "1", "Enter")
         expect(page.locator("#progress")).to_contain_text("2 of")
 
-    rebuild(bench, only="span")
+    bench.build(only="span")
     found = json.loads(avforge("diff", old, bench.latest, "--json").stdout)
     [refill] = [item for item in held_out(bench, "span") if item["id"] != off["id"]]
     assert refill["id"] not in {item["id"] for item in before}
@@ -150,7 +143,7 @@ def test_frames_are_stepped_exactly_words_stay_text_and_a_lost_server_is_told(be
         server.wait()
         press(page, "x")
         expect(page.locator("#status")).to_have_text("Not saved: the server does not answer")
-    with reviewing(rebuild(bench).release, "--port", urlsplit(url).port):
+    with reviewing(bench.build().release, "--port", urlsplit(url).port):
         press(page, "x")
         expect(page.locator("#status")).to_contain_text("another release")
     assert verdicts_in(bench) == [verdict]
@@ -170,7 +163,7 @@ def test_blind_answers_are_scored(bench, page):
     answers = bench.work / "human/v0001/ana.jsonl"
     scores = score(bench.latest, answers, split="validation", answered_only=True)["span"]
     assert (scores["n"], scores["valid_rate"], scores["f1@0.7"]) == (2, 1, 0.5)
-    assert not rebuild(bench).new
+    assert not bench.build().new
 
 
 def test_a_long_recordings_evidence_is_heard_and_approval_admits_it(show, page):
@@ -203,7 +196,7 @@ def test_a_long_recordings_evidence_is_heard_and_approval_admits_it(show, page):
         press(page, "w", "Enter")
         expect(page.locator("#progress")).to_contain_text("3 of")
 
-    built = rebuild(show)
+    built = show.build()
     changes = diff(old, built.release).items
     # The letters of questions that nobody has judged may be evened out again.
     judged = {item["id"], mistaken["id"], rejected["id"]}

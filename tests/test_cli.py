@@ -66,6 +66,7 @@ def test_a_wrong_manifest_exits_2_with_the_file_the_field_and_the_nearest_value(
     [
         (b"", "expected keys and values"),
         (b"name: [", "not valid YAML"),
+        (b"name: a\nsources: [{dataset: table}]\nseed: %d" % 2**64, "seed: Input should be less"),
         (b"name: a\nname: b", "duplicate key"),
         (b"name: caf\xe9", "not valid YAML"),
         (b"name: a\nsources: [{dataset: table}]\nsplits: {test: 0.9, validation: 0.2}", "than 1"),

@@ -45,7 +45,9 @@ def review(
     lapsed: Annotated[
         bool, typer.Option("--lapsed", help="Items that were found faulty, and have changed.")
     ] = False,
-    seed: Annotated[int, typer.Option(help="Another seed gives another sample.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32, help="Another seed gives another sample.")
+    ] = 0,
     blind: Annotated[
         bool, typer.Option("--blind", help="Hide the answers, and record your own.")
     ] = False,

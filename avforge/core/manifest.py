@@ -166,7 +166,8 @@ class Manifest(Section):
     name: Name
     about: About = About()
     workspace: Path = Path("work")
-    seed: int = 0
+    seed: int = Field(default=0, ge=0, lt=2**64)
+    """A digest takes no larger number."""
     rules: Literal["strict", "paper"] = "strict"
     categories: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     splits: Splits = Splits(validation=0.08, test=0.16)

@@ -1,5 +1,6 @@
 """What a build makes of verdicts, and what `diff` and `explain` then say."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
@@ -16,6 +17,7 @@ from avforge.core.verdict import Verdict
 from avforge.review.artifacts import review_tables
 from avforge.review.diff import Edit, diff
 from avforge.review.trail import explain
+from avforge.tasks.formats import export
 from avforge.tasks.planning import plan
 from avforge.tasks.project import load_project
 from avforge.tasks.verdicts import Verdicts, posed
@@ -183,3 +185,12 @@ def test_explain_finds_items_rejections_and_videos(bench):
     assert explain(bench.latest, spare["id"])[0].facts["reason"] == "reserve"
     with pytest.raises(InputError, match="has no item, bundle, rejection or video 'nothing'"):
         explain(bench.latest, "nothing")
+
+
+def test_withholding_test_hides_its_items_while_they_are_all_pending(bench, tmp_path):
+    items = items_of(bench.latest)
+    judge(bench.latest, next(item for item in items if item["split"] == "train"), **ACCEPT)
+    bench.build(approval=["onset", "span"])
+    out = export(bench.latest, "release", tmp_path / "out", withhold_test=True).out
+    assert rejections_of(out) == []
+    assert "seed" not in json.loads((out / "release.json").read_text())["manifest"]

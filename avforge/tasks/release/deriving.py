@@ -63,6 +63,11 @@ class Extract:
         return sorted({path for key, path in cells if key.startswith("media") and path})
 
     @property
+    def hides(self) -> bool:
+        """A split that has no items may yet have pending and rejected ones."""
+        return any(split not in self.splits for split in SPLITS)
+
+    @property
     def withheld(self) -> list[Split]:
         held = {split for counts in self.shelf.release.counts.values() for split in counts}
         return [split for split in SPLITS if split in held and split not in self.splits]
@@ -101,7 +106,7 @@ def derive(
     if dropped:
         # Scores on what is left are not scores on the whole.
         update["identity"] = digest(release.identity, sorted(each.id for each in dropped))
-    if extract.withheld:
+    if extract.hides:
         # With the seed and the sources, anyone could build the withheld items.
         update["manifest"] = {k: v for k, v in release.manifest.items() if k != "seed"}
         update["methods"] = {n: replace(m, seed=None) for n, m in release.methods.items()}
@@ -135,7 +140,7 @@ def _tables(extract: Extract) -> Iterator[tuple[str, Mapping[str, type], Sequenc
 def _accounts(extract: Extract) -> tuple[Sequence[Row], tuple[Tally, ...]]:
     """None where a split is withheld, since they name its videos and its spare items."""
     shelf = extract.shelf
-    if extract.withheld or not shelf.release.funnel:
+    if extract.hides or not shelf.release.funnel:
         return [], ()
     pending = shelf.read(PENDING, _WHO) if shelf.release.pending else []
     waiting = {row["bundle_id"]: _rejection(row, "pending") for row in pending}

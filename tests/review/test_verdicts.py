@@ -194,3 +194,12 @@ def test_withholding_test_hides_its_items_while_they_are_all_pending(bench, tmp_
     out = export(bench.latest, "release", tmp_path / "out", withhold_test=True).out
     assert rejections_of(out) == []
     assert "seed" not in json.loads((out / "release.json").read_text())["manifest"]
+
+
+def test_a_seed_that_could_be_guessed_is_named_when_test_is_withheld(bench, tmp_path):
+    def cautions(name, **options):
+        return export(bench.latest, "release", tmp_path / name, **options).cautions
+
+    assert (len(cautions("a", withhold_test=True)), cautions("b")) == (1, [])
+    bench.build(seed=10**19 - 1)
+    assert cautions("c", withhold_test=True) == []

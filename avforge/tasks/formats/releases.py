@@ -12,10 +12,23 @@ from avforge.tasks.release.deriving import Extract, derive
 from avforge.tasks.release.sketching import SKETCH_COLUMNS, sketch_row
 from avforge.tasks.scheduling import Threads
 
+# Each guess at a seed can be checked against a train item's timeline, in microseconds.
+_LEAST_SECRET_SEED = 10**15
+
 
 def _extract(shipment: Shipment) -> Extract:
     withheld = ["test"] if shipment.options.get("withhold_test") else []
     return shipment.extract([split for split in shipment.splits if split not in withheld])
+
+
+def _exported(extract: Extract, out: Path) -> Exported:
+    seeds = (method.seed for method in extract.shelf.release.methods.values())
+    guessable = any(seed is not None and seed < _LEAST_SECRET_SEED for seed in seeds)
+    caution = (
+        "The seed is small enough to guess, so anyone with the sources can build the withheld "
+        "items. Build with a `seed` of 19 random digits."
+    )
+    return Exported(out, extract.size, cautions=[caution] if guessable and extract.withheld else [])
 
 
 def _write_whole(shipment: Shipment, out: Path) -> Exported:
@@ -25,7 +38,7 @@ def _write_whole(shipment: Shipment, out: Path) -> Exported:
     shipment.share(extract.clips, out)
     files = {path: shipment.release.files[path] for path in extract.clips}
     derive(extract, out, Threads(shipment.progress), files=files, unrendered={})
-    return Exported(out, extract.size)
+    return _exported(extract, out)
 
 
 def _write_media_free(shipment: Shipment, out: Path) -> Exported:
@@ -47,7 +60,7 @@ def _write_media_free(shipment: Shipment, out: Path) -> Exported:
     unrendered = {path: checksums[path] for path in extract.clips}
     files = {SKETCHES: sha256_of(out / SKETCHES)}
     derive(extract, out, scheduler, files=files, unrendered=unrendered)
-    return Exported(out, extract.size)
+    return _exported(extract, out)
 
 
 WHOLE = Format("release", _write_whole, ("withhold_test",))

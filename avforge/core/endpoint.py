@@ -1,5 +1,6 @@
 """A role's model in the manifest: what it is, where it runs, and how it is asked."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal, TypeAlias
 from urllib.parse import urlsplit
 
@@ -77,6 +78,11 @@ class ModelEntry(Section):
     timeout_s: PositiveFloat = Field(default=600.0, exclude=True)
     retries: NonNegativeInt = Field(default=8, exclude=True)
     check: bool = Field(default=True, exclude=True)
+
+    @property
+    def public_name(self) -> str:
+        """A checkpoint on disk goes by its last folder."""
+        return PurePath(self.model).name if self.model.startswith(("/", ".", "~")) else self.model
 
     @property
     def longest_clip_s(self) -> float:

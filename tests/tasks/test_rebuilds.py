@@ -135,3 +135,12 @@ def test_two_builds_cannot_share_a_workspace(bench):
 
     with Workspace(bench.work).claimed(), pytest.raises(BuildError, match="another build"):
         bench.build()
+
+
+def test_a_release_names_a_local_checkpoint_without_its_folders(bench):
+    models = {"writer": {"model": "/scratch/ana/Qwen3-8B/"}, "asr": {"model": "openai/whisper"}}
+    release = bench.build(models=models).release
+    for name in ("release.json", "README.md", "croissant.json"):
+        text = (release / name).read_text().replace("\\", "")
+        assert ("Qwen3-8B" in text, "openai/whisper" in text) == (True, True)
+        assert "scratch/ana" not in text

@@ -166,7 +166,10 @@ def _without_paths(manifest: Manifest) -> dict[str, Any]:
         "sources": {"__all__": {"root", "media", "annotations"}},
         "models": {"__all__": {"url"}},
     }
-    return manifest.model_dump(mode="json", exclude=private)
+    document = manifest.model_dump(mode="json", exclude=private)
+    for role, entry in manifest.models.items():
+        document["models"][role]["model"] = entry.public_name
+    return document
 
 
 def _tools(manifest: Manifest) -> dict[str, str]:
@@ -176,7 +179,7 @@ def _tools(manifest: Manifest) -> dict[str, str]:
         "ffmpeg": ffmpeg_version(),
         "speech_model": _speech_model(manifest),
         **{library: version(library) for library in ("av", "librosa", "onnxruntime")},
-        **{f"model:{role}": entry.model for role, entry in manifest.models.items()},
+        **{f"model:{role}": entry.public_name for role, entry in manifest.models.items()},
     }
 
 

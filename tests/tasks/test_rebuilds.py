@@ -10,7 +10,7 @@ from avforge.core.errors import BuildError, InputError
 from avforge.core.workspace import Workspace
 from avforge.renderers import render
 from avforge.tasks.release.verifying import verify
-from tests.benches import Bench, items_of, rejections_of
+from tests.benches import MINE, Bench, items_of, rejections_of
 from tests.selftiming import Film
 
 SMALL = {"onset": {"context_s": [5, 6]}, "sync": {"clip_s": [4, 4], "region_s": [2, 2]}}
@@ -144,3 +144,8 @@ def test_a_release_names_a_local_checkpoint_without_its_folders(bench):
         text = (release / name).read_text().replace("\\", "")
         assert ("Qwen3-8B" in text, "openai/whisper" in text) == (True, True)
         assert "scratch/ana" not in text
+
+
+def test_carried_items_take_their_sources_new_licence(bench):
+    bench.build(only="onset", sources=[MINE | {"license": "CC BY-NC 4.0"}])
+    assert {item["license"] for item in items_of(bench.latest, "sync")} == {"CC BY-NC 4.0"}

@@ -1,17 +1,19 @@
 """The categories that `build --only` takes over from the newest release."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from avforge.core.errors import BuildError
-from avforge.core.item import Item
+from avforge.core.item import Draft, Item
 from avforge.core.release import INDEX
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
 from avforge.tasks.release.linking import MediaCopy, Published
 from avforge.tasks.release.publishing import Part
+from avforge.tasks.selection.composing import terms_of
 from avforge.tasks.selection.ledger import Places
 
 
@@ -33,7 +35,7 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
         yield Part(
             name,
             method,
-            [_regrouped(item, intake, places) for item in items],
+            _brought_up(items, intake, places),
             [rejection for rejection in rejections if rejection.category == name],
             [tally for tally in release.funnel if tally.category == name],
             {
@@ -41,8 +43,22 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
                 for path in paths
             },
             tables.read_annexes(folder, release, name),
-            [_regrouped(item, intake, places) for item in waiting],
+            _brought_up(waiting, intake, places),
         )
+
+
+def _brought_up(items: Sequence[Item], intake: Intake, places: Places) -> list[Item]:
+    """`sources.parquet` and the card are written anew, and the items must agree with them."""
+    regrouped = [_regrouped(item, intake, places) for item in items]
+    bundles: dict[str, list[Draft]] = defaultdict(list)
+    for item in items:
+        bundles[item.bundle_id].append(item.draft)
+    terms = {name: terms_of(drafts, intake.videos) for name, drafts in bundles.items()}
+    return [
+        item if item.license == now else replace(item, license=now)
+        for item in regrouped
+        for now in [terms[item.bundle_id]]
+    ]
 
 
 def _regrouped(item: Item, intake: Intake, places: Places) -> Item:

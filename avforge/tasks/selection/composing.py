@@ -1,6 +1,6 @@
 """Turns a candidate into its items, within one split."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,7 +8,7 @@ from avforge.categories import CATEGORIES
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.hashing import digest
-from avforge.core.item import Bundle, Item, Rejection, Split, Stage
+from avforge.core.item import Bundle, Draft, Item, Rejection, Split, Stage
 from avforge.gates import check_bundle
 from avforge.tasks.recipes import AnyRecipe, Pool
 from avforge.tasks.recipes.recipe import Judge
@@ -61,9 +61,7 @@ class Composer:
             check_bundle(category, drafts, giveaways=recipe.settings.refuse_giveaways)
         except Reject as reject:
             return rejection_of(recipe.name, candidate, stage, reject)
-        # A clip is bound by the terms of all that it borrows.
-        used = {ref.id for draft in drafts for ref in draft.sources}
-        terms = "; ".join(sorted({self.videos[source_id].source.license for source_id in used}))
+        terms = terms_of(drafts, self.videos)
         return tuple(
             Item(
                 id=digest(candidate.id, part),
@@ -80,6 +78,12 @@ class Composer:
             )
             for part, draft in enumerate(drafts)
         )
+
+
+def terms_of(bundle: Iterable[Draft], videos: Mapping[str, Video]) -> str:
+    """A clip is bound by the terms of all that it borrows."""
+    used = {ref.id for draft in bundle for ref in draft.sources}
+    return "; ".join(sorted({videos[source_id].source.license for source_id in used}))
 
 
 def judge_of(recipe: AnyRecipe, videos: Mapping[str, Video], verdicts: Verdicts) -> Judge:

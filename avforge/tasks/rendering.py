@@ -125,6 +125,11 @@ def render_inputs(
     alone = [(each,) for each in shown if isinstance(each, Timeline)]
     clips, _ = render_clips(alone, project, intake, scheduler, profile)
     cache = project.workspace.cache
+    for timeline, facts in clips.items():
+        # A candidate learns of this from the single entry. Were only a pack to hold it, the
+        # candidate would wait for its reply for ever.
+        if isinstance(facts, Reject):
+            cache.put("clips", _key(timeline, profile), ClipFacts, facts)
     sounds = [each for each in shown if isinstance(each, Soundtrack)]
     return _excerpts(sounds, project, intake, scheduler) | {
         timeline: clip_path(cache, timeline, profile)

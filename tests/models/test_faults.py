@@ -11,6 +11,7 @@ from avforge.core.errors import BuildError, InputError, Outage, Reject
 from avforge.core.forms import Form, Interval, Wording
 from avforge.core.state import Reply
 from avforge.models.parsing import parse
+from avforge.tasks.asking import Asker
 from tests.benches import items_of, rejections_of
 from tests.modelserver import ModelServer, Refusal, Said
 from tests.oracle import quoted
@@ -222,3 +223,22 @@ def test_a_proxy_is_not_used_for_this_machine(onsets, monkeypatch):
         monkeypatch.setenv("no_proxy", "huggingface.co")
         onsets("bell").build(models=omni(server))
     assert (proxy.requests, server.stages()) == (0, ["onset/locate"])
+
+
+def test_an_input_that_only_a_pack_knows_to_be_unrenderable_is_not_waited_for(onsets, monkeypatch):
+    def fail(timelines, *_, **__):
+        return dict.fromkeys(timelines, Reject("undecodable", "a hole"))
+
+    def counted(*arguments, answer=Asker.answer, **options):
+        next(rounds)
+        return answer(*arguments, **options)
+
+    monkeypatch.setattr("avforge.renderers.render.render_and_read", fail)
+    monkeypatch.setattr(Asker, "answer", counted)
+    bench, rounds = onsets("bell"), iter(range(2))
+    with ModelServer({}) as server:
+        for _ in range(2):
+            with pytest.raises(BuildError, match=r"onset has no items.*undecodable"):
+                bench.build(models=omni(server))
+            [entry] = bench.work.glob("cache/clips/*/*.json")
+            entry.unlink()

@@ -74,6 +74,16 @@ class MediaIndex:
     def ids(self) -> Collection[str]:
         return self._files.keys()
 
+    def listed(self) -> Iterator[str]:
+        """For a folder whose every file is a source, and so gives its name to a release."""
+        for video_id, [(top, name), *_] in self._files.items():
+            try:
+                video_id.encode()
+            except UnicodeEncodeError:
+                problem = f"the name of {bytes(top / name)!r} is not UTF-8. Rename the file."
+                raise FieldError(self._field, problem) from None
+            yield video_id
+
     def every(self, video_id: str) -> list[Path]:
         files = self._files.get(unicodedata.normalize("NFC", video_id), [])
         return [top / file for top, file in files if (top / file).is_file()]

@@ -53,7 +53,7 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
         yield from found
     # The file of a row that was deleted from the findings must not come back unlisted.
     if not (entry.annotations or entry.search):
-        yield from (Row(name, name, Tags()) for name in inputs.media.ids if name not in known)
+        yield from (Row(name, name, Tags()) for name in inputs.media.listed() if name not in known)
 
 
 def _listed(file: Path, renames: dict[str, str], inputs: Inputs) -> Iterator[Row]:

@@ -23,7 +23,7 @@ _MODALITIES: dict[str, Modality] = {"audio": "audio", "visual": "visual", "both"
 
 def _rows(inputs: Inputs) -> Iterator[Row]:
     if inputs.entry.annotations is None:
-        yield from (Row(video_id, video_id, Tags()) for video_id in inputs.media.ids)
+        yield from (Row(video_id, video_id, Tags()) for video_id in inputs.media.listed())
         return
     records = read_table(inputs.entry.annotations, inputs.entry.columns)
     refuse_ambiguous((record.at, record[time]) for record in records for time in ("start", "end"))

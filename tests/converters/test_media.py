@@ -51,3 +51,10 @@ def test_a_bare_folder_gives_its_videos_and_none_from_a_workspace(tmp_path):
     media = {name: source.media for name, source in by_id(conversion).items()}
     assert media == {"a": tmp_path / "a.mp4", "absent": None}
     assert conversion.from_folder
+
+
+@pytest.mark.parametrize("dataset", ["table", "recordings"])
+def test_a_name_that_no_release_could_hold_is_refused(tmp_path, dataset):
+    lay_out(tmp_path, {"a.mp4": "", "caf\udce9.mp4": ""})
+    with pytest.raises(InputError, match=r"caf\\xe9\.mp4' is not UTF-8"):
+        converted(dataset, media=tmp_path)

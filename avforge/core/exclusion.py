@@ -15,6 +15,10 @@ class _Named(Protocol):
     def origin_id(self) -> str: ...
 
 
+def names_of(video: _Named) -> set[str]:
+    return {video.id, video.video_id, video.origin_id}
+
+
 def named_videos(names: Collection[str], videos: Iterable[_Named], where: str) -> set[str]:
     """The ids of those that a name fits: as `source/video`, as a video's id or as its origin's.
 
@@ -22,7 +26,7 @@ def named_videos(names: Collection[str], videos: Iterable[_Named], where: str) -
     """
     wanted, unused, found = set(names), set(names), set()
     for video in videos if names else ():
-        if fitting := wanted & {video.id, video.video_id, video.origin_id}:
+        if fitting := wanted & names_of(video):
             found.add(video.id)
             unused -= fitting
     if unused:

@@ -241,3 +241,9 @@ def test_errors_that_stop_the_run(dataset, host, video, tmp_path, monkeypatch):
 )
 def test_what_yt_dlp_says(message, meaning):
     assert type(failure_of(f"ERROR: [youtube] abc: {message}")) is meaning
+
+
+def test_an_excluded_video_is_not_downloaded(dataset, host):
+    manifest = dataset({"a": ("a.mp4", None), "b": ("b.mp4", None)})
+    report = fetch(manifest.model_copy(update={"exclude": ("web/a",)}))
+    assert [outcome.source_id for outcome in report.outcomes] == ["web/b"]

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 from avforge.converters import CONVERTERS, convert
 from avforge.converters.media import is_video, video_id_of
+from avforge.core.exclusion import names_of
 from avforge.core.manifest import Manifest
 from avforge.core.source import Link, Source
 
@@ -60,7 +61,7 @@ class Survey:
 
 
 def survey(manifest: Manifest, only: Collection[str] | None, *, where: str) -> Survey:
-    present, jobs = 0, []
+    present, jobs, excluded = 0, [], set(manifest.exclude)
     refused: Counter[tuple[str, str]] = Counter()
     taken: dict[Path, Job] = {}
     for index, entry in enumerate(manifest.sources):
@@ -71,6 +72,8 @@ def survey(manifest: Manifest, only: Collection[str] | None, *, where: str) -> S
         folder = next(iter(existing or folders), None)
         for source in conversion.sources:
             if only is not None and source.id not in only:
+                continue
+            if not excluded.isdisjoint(names_of(source)):
                 continue
             if source.media:
                 present += 1

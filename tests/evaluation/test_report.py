@@ -5,7 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from avforge.core.audit import Audit
 from avforge.core.errors import InputError
+from avforge.core.release import AUDIT
 from avforge.tasks.evaluation.report import write_report
 from tests.benches import avforge
 from tests.evaluation.conftest import Lab
@@ -73,3 +75,19 @@ def test_runs_bring_their_inputs_and_perturbations(page, release, runs, tmp_path
     write_release(tmp_path / "other", [{"category": "onset", "answer": 1.0}])
     with pytest.raises(InputError, match="a run on another release"):
         write_report(tmp_path / "other", runs, out)
+
+
+def test_the_audits_best_guess_stands_beside_a_score(page, tmp_path):
+    usual = {"low": None, "high": None, "items": 9, "groups": 1, "fitted_on": "train"}
+    usual |= {"category": "onset", "metric": "acc@1s", "ceiling": 0.3, "p": 1, "advisory": False}
+    guesses = {"early": 0.1, "middle": 0.2, "late": 0.15}
+    findings = [usual | {"baseline": name, "score": score} for name, score in guesses.items()]
+    audit = Audit(
+        passed=True, settings={}, splits=["test"], findings=findings, leaks=(), untested={}
+    )
+    audit.write(tmp_path / AUDIT)
+    write_release(tmp_path, [{"category": "onset", "answer": 1.0}], files=[AUDIT])
+    file = write_lines(tmp_path / "mine.jsonl", [{"id": "i0", "response": "1"}])
+    write_report(tmp_path, [file], out := tmp_path / "report.html")
+    page.goto(out.as_uri())
+    assert cells(page, "Scores", "acc@1s") == ["acc@1s", "1.000", "middle 0.200"]

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from avforge.core.audit import Audit, Finding
 from avforge.core.files import write_durably
 from avforge.core.item import Split
+from avforge.core.release import AUDIT
 from avforge.pages.layout import estimate, page, table, tag
 from avforge.scoring.intervals import RESAMPLES, Estimate
 from avforge.tasks.evaluation import figures
 from avforge.tasks.evaluation.entrants import HUMAN, Entrant, load_entrants
-from avforge.tasks.evaluation.exam import Exam
+from avforge.tasks.evaluation.exam import Exam, checked_file
 from avforge.tasks.evaluation.runs import Run
 
 
@@ -45,15 +47,18 @@ def write_report(
 
 def _scores(exam: Exam, entrants: Sequence[Entrant]) -> list[Markup]:
     rows: list[Sequence[object] | str] = []
+    blind = _best_blind(exam)
     for name, paper in exam.papers.items():
         found = [s[name].metrics if name in (s := e.scores.summaries) else {} for e in entrants]
         if not any(found):
             continue
         category = paper.category
-        rows += [name, ["items", *(each["valid_rate"].n if each else "" for each in found)]]
+        counts = [each["valid_rate"].n if each else "" for each in found]
+        rows += [name, ["items", *counts, *[""] * bool(blind)]]
         for metric in dict.fromkeys(metric for each in found for metric in each):
             less = metric in category.errors
             cells = _ranked(entrants, [each.get(metric) for each in found], less=less)
+            cells += [_guess(blind.get((name, metric)))] * bool(blind)
             label = tag("b", metric) if metric == category.primary else metric
             rows.append([label + (" (less is better)" if less else ""), *cells])
     note = (
@@ -61,7 +66,30 @@ def _scores(exam: Exam, entrants: Sequence[Entrant]) -> list[Markup]:
         "missing answer scores zero, except in an error such as mae. Each category's primary "
         "metric is bold, and so is the best model's score."
     )
-    return [tag("p", note), table(["", *(each.name for each in entrants)], rows)]
+    header = ["", *(each.name for each in entrants)]
+    if blind:
+        header.append("best blind guess")
+        note += (
+            " A blind guess is a baseline of the release's audit, which scores all the held-out "
+            "items together."
+        )
+    return [tag("p", note), table(header, rows)]
+
+
+def _best_blind(exam: Exam) -> dict[tuple[str, str], Finding]:
+    """By category and metric. An imported release may have no audit."""
+    if not (checksum := exam.release.files.get(AUDIT)):
+        return {}
+    audit = Audit.read(checked_file(exam.folder, AUDIT, checksum))
+    findings = sorted(audit.findings, key=lambda each: each.score)
+    return {(each.category, each.metric): each for each in findings if exam.split in audit.splits}
+
+
+def _guess(finding: Finding | None) -> Markup:
+    if finding is None:
+        return Markup()
+    score = Estimate(finding.score, finding.low, finding.high, finding.items)
+    return tag("small", finding.baseline) + " " + estimate(score)
 
 
 def _ranked(

@@ -1,5 +1,6 @@
 """LoRA training by `transformers`' Trainer, in one process or in each of several."""
 
+import math
 import os
 import sys
 from contextlib import redirect_stdout
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from transformers import Trainer, TrainingArguments, set_seed
 
-from avforge.core.errors import InputError
+from avforge.core.errors import BuildError, InputError
 from avforge.core.hashing import sha256_of
 from avforge.tasks.evaluation.setup import slug
 from avforge.tasks.training.adapters import adapted, in_bfloat16, load_model, load_processor
@@ -44,13 +45,16 @@ def fit(records: list[Record], training: Training, run: Run) -> Outcome | None:
     trainer.accelerator.end_training()
     if not arguments.should_save:
         return None
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    if not all(map(math.isfinite, losses)):
+        raise BuildError("the loss stopped being a number. Lower `learning_rate`, in a new --out.")
     trained, _ = model.get_nb_trainable_parameters()
     model.save_pretrained(run.adapter)
     return Outcome(
         steps=trainer.state.global_step,
         resumed_from=checkpoint.name if checkpoint else None,
         parameters=trained,
-        losses=[entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
+        losses=losses,
         merged=_merged(model, batcher.processor, settings, run).name,
     )
 

@@ -130,28 +130,22 @@ def _write(shipment: Shipment, out: Path) -> Exported:
     bundles, holdout = _bundles(shipment), Holdout.of(shipment.folder, shipment.release)
     holdout.refuse((f"item {row['id']}", row) for bundle in bundles for row in bundle.rows)
 
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    # It appears whole or not at all, since a part of a training set looks like a small one.
-    with TemporaryDirectory(dir=out.resolve().parent, prefix=".sft-") as scratch:
-        ((staged := Path(scratch, "set")) / "media").mkdir(parents=True)
-        work = _Cropper(shipment, window, staged).shard
-        results = Threads(shipment.progress).map("crop", work, bundles)
-        records = [each for result in results if not isinstance(result, Reject) for each in result]
-        rejected = [
-            {"id": row["id"], "category": bundle.category.name}
-            | {"reason": result.reason, "detail": result.detail}
-            for bundle, result in zip(bundles, results, strict=True)
-            if isinstance(result, Reject)
-            for row in bundle.rows
-        ]
-        if not records:
-            raise InputError(f"no item can be exported. For one, {rejected[0]['detail']}.")
-        write_records(staged / GOLD, sorted(records, key=lambda record: record["id"]))
-        write_rows(staged / "rejected.parquet", _REJECTED, rejected)
-        holdout.write(staged / HOLDOUT)
-        out.mkdir(exist_ok=True)
-        for path in sorted(staged.iterdir(), key=lambda path: path.name == GOLD):
-            shutil.move(path, out / path.name)
+    (out / "media").mkdir(parents=True)
+    results = Threads(shipment.progress).map("crop", _Cropper(shipment, window, out).shard, bundles)
+    records = [each for result in results if not isinstance(result, Reject) for each in result]
+    rejected = [
+        {"id": row["id"], "category": bundle.category.name}
+        | {"reason": result.reason, "detail": result.detail}
+        for bundle, result in zip(bundles, results, strict=True)
+        if isinstance(result, Reject)
+        for row in bundle.rows
+    ]
+    if not records:
+        raise InputError(f"no item can be exported. For one, {rejected[0]['detail']}.")
+    write_rows(out / "rejected.parquet", _REJECTED, rejected)
+    holdout.write(out / HOLDOUT)
+    # Last, so that an export that was killed cannot be trained on.
+    write_records(out / GOLD, sorted(records, key=lambda record: record["id"]))
 
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rejected:

@@ -139,7 +139,8 @@ def prepare(folder, case):
 
     film(folder / "videos", case.seconds)
     with waiting_server(REPLIES[case.category], 0) as url:
-        sample(load_project(write_manifest(folder, case, url, VIDEOS)), VIDEOS)
+        sample(project := load_project(write_manifest(folder, case, url, VIDEOS)), VIDEOS)
+    return project
 
 
 def measure(folder, case):
@@ -162,10 +163,9 @@ def main():
     from avforge.flows.launch import connected
 
     cases = {name: CASES[name] for name in given.cases or CASES}
-    for case in cases.values():
-        prepare(given.folder / f"{case.seconds}s", case)
+    projects = [prepare(given.folder / f"{case.seconds}s", case) for case in cases.values()]
     if not given.prepare:
-        with connected():
+        with connected(projects[0]):
             for name, case in cases.items():
                 print(f"{name}: {measure(given.folder / f'{case.seconds}s', case)}", flush=True)
 

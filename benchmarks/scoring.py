@@ -1,10 +1,11 @@
 """`avforge score` on made-up items of AVTrace's seven categories, start-up included.
 
-python -m benchmarks.scoring
+python -m benchmarks.scoring [ITEMS_A_CATEGORY ...]
 """
 
 import json
 import statistics
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,7 +39,6 @@ def measure(folder, each):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        results = [measure(Path(scratch, str(each)), each) for each in SIZES]
-    growth = round(results[-1]["function_s"] / results[-2]["function_s"], 1)
-    print(json.dumps({"runs": results, "time_for_ten_times_the_items": growth}, indent=1))
+    for each in map(int, sys.argv[1:] or SIZES):
+        with TemporaryDirectory() as scratch:
+            print(json.dumps(measure(Path(scratch), each)), flush=True)

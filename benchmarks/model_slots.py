@@ -38,7 +38,6 @@ class Case:
 CASES = {
     "short": Case(10),
     "long": Case(120),
-    "shared_path": Case(120, "shared_path"),
     "rounds": Case(10, category="span", rounds=2),
     "frames": Case(10, "frames"),
 }

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from avforge.core.footage import PictureStream
 from avforge.core.profile import Profile
 from avforge.core.timeline import Timeline
+from avforge.renderers import h264
 from avforge.renderers.probe import Library
 
 Filter: TypeAlias = tuple[str, dict[str, object]]
@@ -20,14 +21,19 @@ class Canvas:
     rate: Fraction
     """At which the timeline counts frames."""
     colour: tuple[int, int, int]
+    set_id: int = h264.OWN_SET_ID
+    """Of the frames that are encoded. No frame that is copied has it."""
 
     @classmethod
     def of(cls, timeline: Timeline, library: Library, profile: Profile) -> "Canvas":
         lead = library[timeline.lead].footage.streams.picture
-        return cls(*profile.size_for(lead.width, lead.height), timeline.rate, lead.colour)
+        sets = [bytes.fromhex(unit) for unit in lead.copying.sets] if lead.copying else []
+        size = profile.size_for(lead.width, lead.height)
+        return cls(*size, timeline.rate, lead.colour, h264.free_id(sets))
 
     def fits(self, picture: PictureStream) -> bool:
-        return self == Canvas(picture.width, picture.height, picture.rate, picture.colour)
+        shape = picture.width, picture.height, picture.rate, picture.colour
+        return self == Canvas(*shape, self.set_id)
 
     def filling(self, picture: PictureStream) -> list[Filter]:
         """Scale and crop upright frames to cover it. Black bars would mark borrowed footage."""

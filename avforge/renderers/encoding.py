@@ -25,7 +25,7 @@ from avforge.renderers.probe import Library, opened
 from avforge.renderers.reading import Projector, Reel
 
 # With no B-frames, a run can be cut after any packet. `stitchable` gives all runs the same sets.
-_X264 = f"bframes=0:scenecut=0:stitchable=1:cpu-independent=1:sps-id={h264.OWN_SET_ID}"
+_X264 = "bframes=0:scenecut=0:stitchable=1:cpu-independent=1"
 # Short runs without B-frames need this much less to look as a whole clip does at the same CRF.
 _CRF_ALLOWANCE = 1.5
 
@@ -111,7 +111,8 @@ class _Encoder:
         codec.framerate, codec.time_base = rate, self._tick
         codec.thread_count = 1
         codec.flags |= Flags.global_header
-        codec.options = {"preset": profile.preset, "crf": str(crf), "x264-params": _X264}
+        x264 = f"{_X264}:sps-id={canvas.set_id}"
+        codec.options = {"preset": profile.preset, "crf": str(crf), "x264-params": x264}
         codec.open()
         self.coded = Coded(tuple(h264.units_after_start_codes(codec.extradata or b"")))
 

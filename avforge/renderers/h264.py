@@ -1,6 +1,7 @@
 """As much of H.264's framing as joining two encoders' packets needs (ITU-T H.264, 7.3)."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import av
@@ -13,6 +14,7 @@ Unit: TypeAlias = bytes
 
 OWN_SET_ID = 7
 """Our frames name parameter sets of this id, and copied frames keep their source's."""
+_SEQUENCE_IDS = 32
 
 _SLICE, _IDR, _SEQUENCE_SET, _PICTURE_SET = 1, 5, 7, 8
 _BASELINE, _MAIN, _HIGH = 66, 77, 100
@@ -80,10 +82,15 @@ def sets_of(record: bytes) -> tuple[Unit, ...]:
 def can_join(sets: tuple[Unit, ...]) -> bool:
     """Whether frames with these sets can lie between ours, in a file that browsers play."""
     sequences, pictures = _of_kind(sets, _SEQUENCE_SET), _of_kind(sets, _PICTURE_SET)
-    if len(sequences) != 1 or len(sequences[0]) < 5 or not pictures:
-        return False
-    ids = [_golomb(sequences[0][4:]), *(_golomb(unit[1:]) for unit in pictures)]
-    return sequences[0][1] in (_BASELINE, _MAIN, _HIGH) and OWN_SET_ID not in ids
+    playable = all(len(unit) > 4 and unit[1] in (_BASELINE, _MAIN, _HIGH) for unit in sequences)
+    return bool(sequences and pictures) and playable and free_id(sets) < _SEQUENCE_IDS - 1
+
+
+def free_id(sets: Sequence[Unit]) -> int:
+    """Ours, or the next if it is taken, as in a released clip that is cut again."""
+    taken = {_golomb(unit[4:]) for unit in _of_kind(sets, _SEQUENCE_SET)}
+    taken |= {_golomb(unit[1:]) for unit in _of_kind(sets, _PICTURE_SET)}
+    return next(number for number in itertools.count(OWN_SET_ID) if number not in taken)
 
 
 def record_of(sets: Iterable[Unit], colour: tuple[int, int, int]) -> bytes:

@@ -144,7 +144,6 @@ def test_a_shared_run_that_is_cut_short_is_encoded_again(source, tmp_path):
         "-vf setsar=2",
         "-qp 0",
         "-r 120",
-        f"-x264-params sps-id={h264.OWN_SET_ID}",
     ],
 )
 def test_what_cannot_be_copied_safely_is_transcoded(tmp_path, options):
@@ -265,3 +264,15 @@ def test_nvenc_is_refused_where_it_is_absent(source, tmp_path):
         pytest.skip("this machine has NVENC")
     with pytest.raises(InputError, match="`encoder: nvenc` needs an NVIDIA GPU"):
         rendered([cut(source, (0, 9))], library_of(source), tmp_path / "clips", encoder="nvenc")
+
+
+def test_a_spliced_clip_is_copied_from_when_it_is_cut_again(source, tmp_path):
+    [first] = rendered([cut(source, (10, 171))], library_of(source), tmp_path / "one").values()
+    file = media_file(first.path)
+    [clip] = rendered([cut(file, (5, 161))], library_of(file), tmp_path / "two").values()
+    assert clip.facts.splice_failure is None
+    assert [each.frame for each in frames_of(clip.path, hidden=True)] == list(range(15, 171))
+    ids = [h264.set_id_of(data) for _, data in packets_of(clip.path)]
+    assert (ids[0], ids.count(0) > 100) == (h264.OWN_SET_ID + 1, True)
+    frames, numbers = in_order(clip.path), [150, 3, 60, 24, 26]
+    assert list(after_seeks(clip.path, numbers)) == [frames[number] for number in numbers]

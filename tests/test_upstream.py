@@ -104,6 +104,7 @@ def test_the_avtrace_preset_gives_each_category_the_sources_of_table_7(tmp_path,
         "conditioned": 7578,
     }
     served = {name: order.datasets for name, order in project.orders.items()}
+    assert served["sync"] == {each.dataset for each in project.manifest.sources} - {EPIC}
     assert served["span"] == {"coin", "ave", "llp"}
     assert served["chain"] == {"coin", EPIC}
     events = {"perception_test", "ave", "llp", "ov_avebench", "r_avst"}

@@ -44,10 +44,13 @@ class OnsetSettings(ContextSettings):
     """A model finds the onset where the labels' step is this or more."""
     vague_datasets: tuple[str, ...] = ("perception_test",)
     """A model words the question and finds the onset."""
+    ask_at_start: bool = False
+    """Whether it gets labels at the clip's start too, which may be later onsets rounded down."""
 
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
         "paper": {
             "excluded_datasets": ("llp", "r_avst", "wasd", "unav100"),
+            "ask_at_start": True,
             "random_context": False,
             "max_blind_score": None,
             "refuse_giveaways": False,
@@ -71,7 +74,8 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
 
     def propose(self, video: Video) -> Iterator[tuple[Hashable, Occurrences | Reject]]:
         for event in occurrences(video.source):
-            if (start := event.spans[0].start) <= self.settings.min_onset_s:
+            start = event.spans[0].start
+            if start <= self.settings.min_onset_s and not self._may_be_later(video, event):
                 yield event.key, Reject("onset_at_start", f"{event.label!r} begins at {start:g} s")
             else:
                 yield event.key, event
@@ -85,6 +89,9 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
         origin: AnswerOrigin = "upstream"
         question, upstream = None, []
         if event.modality != "visual":
+            earliest = video.footage.sounding.start + self.settings.min_onset_s
+            if first.start <= earliest and not self._may_be_later(video, event):
+                raise Reject("onset_at_start", "the sound track begins with the event, or after it")
             await self._refuse_unheard(video, first, effects)
             if heard := await self._ask(
                 video, event, Panel.of(self.models, video.footage, effects)
@@ -121,13 +128,22 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         return await neutral_stock(video, effects, self.settings)
 
+    def _is_asked(self, video: Video, event: Occurrences) -> bool:
+        source, settings = video.source, self.settings
+        coarse = source.resolution_s >= settings.coarse_s
+        loose = coarse or source.converter in settings.vague_datasets
+        return loose and "omni" in self.models and event.modality != "visual"
+
+    def _may_be_later(self, video: Video, event: Occurrences) -> bool:
+        return self.settings.ask_at_start and self._is_asked(video, event)
+
     async def _ask(
         self, video: Video, event: Occurrences, panel: Panel | None
     ) -> tuple[Seconds, str | None] | None:
         """A model's onset, and its question if it wrote one. None if the label needs neither."""
         source, settings = video.source, self.settings
         vague = source.converter in settings.vague_datasets
-        if panel is None or not (vague or source.resolution_s >= settings.coarse_s):
+        if panel is None or not self._is_asked(video, event):
             return None
         by_ear = {canonical(each.label) for each in source.events if each.modality == "audio"}
         if event.modality == "both" and canonical(event.label) in by_ear:
@@ -140,11 +156,10 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
 
     async def _refuse_unheard(self, video: Video, first: Span, effects: Effects) -> None:
         footage = video.footage
-        if not footage.sounding.start + self.settings.min_onset_s < first.start:
-            raise Reject("onset_at_start", "the sound track begins with the event, or after it")
         reach = first.start + _OPENING + video.source.resolution_s
-        opening = Span(first.start, min(first.end, reach))
-        if is_silent(await effects.spectrum(footage, opening), self.settings.silence_db):
+        opening = Span(max(first.start, footage.sounding.start), min(first.end, reach))
+        quiet = self.settings.silence_db
+        if opening.length < 0 or is_silent(await effects.spectrum(footage, opening), quiet):
             raise Reject("silent", f"nothing is heard at {first.start:g} s")
 
     async def _attack(self, video: Video, first: Span, effects: Effects) -> Seconds | None:

@@ -58,6 +58,8 @@ class Category(ABC, Generic[A]):
     """A breakdown whose strata weigh the same in `macro_<primary>`."""
     tabled: ClassVar[tuple[str, ...]] = ()
     """Breakdowns that a report shows as a table too."""
+    contrast: ClassVar[tuple[str, str, str] | None] = None
+    """A breakdown and two of its strata, whose gap a report gives within each of `macro_over`."""
     time_and_text: ClassVar[tuple[str, str] | None] = None
     """Two metrics that a report plots against each other."""
     normalizable: ClassVar[bool] = True

@@ -69,6 +69,12 @@ def macro_estimate(values: Table, groups: Sequence[str]) -> Estimate:
     return estimate(float(means(values).mean()), resampled, len(values))
 
 
+def gap_estimate(values: Table, groups: Sequence[str]) -> Estimate:
+    """The first column's mean, less the second's."""
+    gap = np.subtract(*resampled_means(values, groups).T)
+    return estimate(np.subtract(*means(values)), gap, int(np.sum(~np.isnan(values))))
+
+
 def stratified(values: Table, strata: Sequence[str | None]) -> dict[str, Table]:
     """One column for each stratum, as it first occurs, with NaN for the items outside it."""
     labels = np.array(strata, dtype=object)

@@ -7,8 +7,12 @@ import av
 import pytest
 
 from avforge.core.errors import InputError
+from avforge.tasks.evaluation import score
+from avforge.tasks.evaluation.conditions import PAPER
+from avforge.tasks.evaluation.running import _effects
 from tests.evaluation.conftest import SHORT
 from tests.modelserver import RATE
+from tests.scoring.releases import write_release
 from tests.selftiming import _read, heard_at
 
 
@@ -86,3 +90,16 @@ def test_effects_are_changes_from_the_full_input(lab):
 def test_a_misspelt_condition_is_named(lab):
     with pytest.raises(InputError, match="Did you mean 'audio-only'"):
         lab.run(["audio_only"])
+
+
+def test_a_change_is_resampled_item_by_item(tmp_path):
+    """Two independent means, of 0.5 and 0.4, would give an interval over twice as wide."""
+    write_release(tmp_path, [{"category": "sync", "answer": "yes"}] * 400)
+
+    def right_on(count):
+        said = ({"id": f"i{n}", "response": "yes" if n < count else "no"} for n in range(400))
+        return score(tmp_path, list(said))
+
+    change = dict(_effects(right_on(200), {PAPER[0]: right_on(160)}))["sync"]["audio-only"].change
+    expected = -0.1, -0.129, -0.071
+    assert (change.value, change.low, change.high) == pytest.approx(expected, abs=0.004)

@@ -65,6 +65,34 @@ def test_predictions_and_people_are_compared_on_one_page(page, tmp_path):
     expect(page.locator("polyline")).to_have_count(3)
 
 
+def test_the_share_of_yes_stands_beside_that_of_the_right_answers(page, tmp_path):
+    labels, said = ["yes", "no", "no", "no", "no"], ["yes", "yes", "yes", "no", "perhaps"]
+    write_release(tmp_path, [{"category": "sync", "answer": label} for label in labels])
+    lines = ({"id": f"i{n}", "response": each} for n, each in enumerate(said))
+    write_report(tmp_path, [write_lines(tmp_path / "a.jsonl", lines)], out := tmp_path / "a.html")
+    page.goto(out.as_uri())
+    shares = [[cell[:5] for cell in cells(page, "Answers given", each)] for each in ("yes", "no")]
+    assert shares == [["yes", "0.600", "0.200"], ["no", "0.200", "0.800"]]
+
+
+def test_the_language_gap_is_given_for_each_task_and_over_all_items(page, tmp_path):
+    said = {("causal", "en"): "AAAB", ("causal", "zh"): "AB", ("semantic", "zh"): "AA"}
+    usual = {"category": "long_audio", "answer": "A", "options": ["w", "x", "y", "z"]}
+    rows = [
+        usual | {"task": task, "language": language, "response": letter}
+        for (task, language), letters in said.items()
+        for letter in letters
+    ]
+    lines = ({key: r[key] for key in ("id", "response")} for r in write_release(tmp_path, rows))
+    write_report(tmp_path, [write_lines(tmp_path / "a.jsonl", lines)], out := tmp_path / "a.html")
+    page.goto(out.as_uri())
+    found = page.locator("section", has_text="en less zh").locator("td").all_inner_texts()
+    assert dict(zip(found[::2], (cell[:5] for cell in found[1::2]), strict=True)) == {
+        **{"causal, en": "0.750", "causal, zh": "0.500", "causal, en less zh": "0.250"},
+        **{"all, en": "0.750", "all, zh": "0.750", "all, en less zh": "0.000"},
+    }
+
+
 def test_runs_bring_their_inputs_and_perturbations(page, release, runs, tmp_path):
     write_report(release, runs, out := tmp_path / "report.html")
     page.goto(out.as_uri())

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avforge.categories import CATEGORIES
-from avforge.scoring.intervals import estimates, macro_estimate
+from avforge.scoring.intervals import estimates, gap_estimate, macro_estimate
 from avforge.scoring.text import text_scores, tokens
 
 
@@ -168,6 +168,15 @@ def test_too_few_values_give_no_interval():
     values = np.array([[1.0, np.nan], [0.0, np.nan], [np.nan, np.nan]])
     one_group, empty = estimates(values, ["a", "a", "b"])
     assert (one_group.value, one_group.low, empty.value, empty.n) == (0.5, None, None, 0)
+
+
+def test_the_variance_of_a_gap_is_the_sum_of_its_sides():
+    values = np.full((800, 2), np.nan)
+    values[:400, 0], values[400:, 1] = np.arange(400) % 2, np.arange(400) % 5 == 0
+    gap = gap_estimate(values, [f"g{n}" for n in range(800)])
+    reach = 1.96 * math.sqrt((0.5 * 0.5 + 0.2 * 0.8) / 400)
+    expected = 0.3, 0.3 - reach, 0.3 + reach
+    assert (gap.value, gap.low, gap.high) == pytest.approx(expected, abs=0.006)
 
 
 def test_a_macro_average_weighs_strata_alike():

@@ -53,6 +53,17 @@ def test_invalid_and_missing_count_as_zero_except_in_mae(tmp_path):
     assert "1 missing" in avforge("score", tmp_path, file).stdout
 
 
+def test_a_duration_on_an_edge_is_in_the_stratum_above_it(tmp_path):
+    choice = {"category": "long_audio", "answer": "A", "task": "causal", "options": list("wxyz")}
+    rows = [ONSETS[0] | {"duration": seconds} for seconds in (9.9, 10.0, 44.9, 45.0)]
+    write_release(tmp_path, rows + [choice | {"duration": 60.0 * m} for m in (39, 60, 90)])
+    found = {name: [*s.breakdowns["duration"]] for name, s in score(tmp_path, []).summaries.items()}
+    assert found == {
+        "onset": ["0-10 s", "10-20 s", "30-45 s", "45+ s"],
+        "long_audio": ["0-40 min", "60-90 min", "90+ min"],
+    }
+
+
 def test_the_normalizer_gives_the_headline_and_strict_parsing_stands_apart(tmp_path):
     write_release(tmp_path, ONSETS)
     given = [{"id": f"i{n}", "response": "at five seconds", "normalized": "5"} for n in range(4)]

@@ -38,10 +38,15 @@ class Marks:
     def primary(self) -> Table:
         return self.column(self.paper.category.primary)
 
+    @property
+    def breakdowns(self) -> dict[str, dict[str, Table]]:
+        """The primary metric in each stratum, with NaN for the items outside it."""
+        return dict(self._breakdowns())
+
     def summary(self) -> Summary:
         category, groups = self.paper.category, self.paper.groups
         valid = np.array([fault is None for fault in self.faults], dtype=float)
-        parts = dict(self._breakdowns())
+        parts = self.breakdowns
         columns = [column for strata in parts.values() for column in strata.values()]
         found = iter(estimates(np.column_stack([valid, self.values, *columns]), groups))
         metrics = {name: next(found) for name in ("valid_rate", *category.metrics)}

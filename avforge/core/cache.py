@@ -74,3 +74,16 @@ class Cache:
         if isinstance(result, Reject):
             raise result
         return result
+
+
+def note_whole(path: Path) -> None:
+    """For cached media that has no facts: a power cut can leave a renamed file short."""
+    with replacing(path.with_suffix(".size")) as partial:
+        partial.write_text(str(path.stat().st_size), encoding="ascii")
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        return path.with_suffix(".size").read_bytes() == b"%d" % path.stat().st_size
+    except FileNotFoundError:
+        return False

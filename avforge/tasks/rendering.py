@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
-from avforge.core.cache import Cache
+from avforge.core.cache import Cache, is_whole, note_whole
 from avforge.core.effects import Shown, Soundtrack
 from avforge.core.errors import BuildError, Reject
 from avforge.core.files import replacing
@@ -147,7 +147,7 @@ def _excerpts(
 ) -> dict[Shown, Path]:
     """They are cut from the file that is released, so that a model's times are true of it."""
     cache, profile = project.workspace.cache, project.manifest.render
-    missing = [sound for sound in sounds if not excerpt_path(cache, sound).exists()]
+    missing = [sound for sound in sounds if not is_whole(excerpt_path(cache, sound))]
     footage = (intake.videos[sound.source.id].footage for sound in missing)
     wholes = {each.ref: Timeline.of_sound(each.ref, each.span.end) for each in footage}
     clips, _ = render_clips([(whole,) for whole in wholes.values()], project, intake, scheduler)
@@ -163,8 +163,9 @@ def _excerpts(
 
 def _excerpt_shard(cache: Cache, jobs: list[tuple[Soundtrack, Path]]) -> list[None]:
     for sound, whole in jobs:
-        with replacing(excerpt_path(cache, sound)) as partial_file:
+        with replacing(path := excerpt_path(cache, sound)) as partial_file:
             flac.write_excerpt(whole, sound.spans, partial_file)
+        note_whole(path)
     return [None] * len(jobs)
 
 

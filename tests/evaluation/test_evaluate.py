@@ -44,6 +44,16 @@ def test_a_model_that_hears_scores_perfectly_and_is_asked_once(lab):
     assert lab.run(manifest=lab.manifest(max_tokens=2)).run.cut_off == 1
 
 
+def test_a_cached_input_that_was_cut_short_is_made_again(lab):
+    lab.run()
+    heard = sorted(len(call.sound) for call in lab.arrived)
+    inputs = list(lab.folder.glob("work/cache/clips/*/*.mp4"))
+    for path in inputs:
+        os.truncate(path, path.stat().st_size // 2)
+    lab.run(manifest=lab.manifest(revision="2"))
+    assert inputs and sorted(len(call.sound) for call in lab.arrived) == heard
+
+
 def test_a_system_that_takes_the_first_30_s_gets_no_more(lab):
     done = lab.run(profile="gemma4-e4b")
     call, times = longest(lab)

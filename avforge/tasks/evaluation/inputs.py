@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from avforge.core.cache import is_whole, note_whole
 from avforge.core.effects import Shown, View
 from avforge.core.errors import InputError, Reject
 from avforge.core.footage import MediaRef
@@ -28,7 +29,7 @@ def render_views(
     paths = {view: _path(workspace, view) for view in shown if isinstance(view, View)}
     lacking: dict[MediaRef, list[View]] = defaultdict(list)
     for view, path in paths.items():
-        if not path.exists():
+        if not is_whole(path):
             lacking[view.source].append(view)
     scheduler.map("render inputs", partial(_render_shard, folder, workspace), [*lacking.values()])
     return dict(paths.items())
@@ -46,6 +47,7 @@ def _render_shard(folder: Path, workspace: Workspace, jobs: list[list[View]]) ->
             for view, made in rendered.items():
                 (path := _path(workspace, view)).parent.mkdir(parents=True, exist_ok=True)
                 made.replace(path)
+                note_whole(path)
     return [None] * len(jobs)
 
 

@@ -86,6 +86,10 @@ class Runs:
             while waiting:
                 number, index, place = heapq.heappop(waiting)
                 if (run := runs[index]) not in encoders:
+                    # A job on a later part of the source may have got here first.
+                    if kept := self._kept(run, lengths[run]):
+                        yield run, kept
+                        continue
                     encoders[run] = _Encoder(canvas, self.profile)
                 if frame := projector.frame(number):
                     encoders[run].put(frame, place)

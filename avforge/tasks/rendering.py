@@ -81,10 +81,12 @@ def render_clips(
                 clips.update(cached)
             else:
                 missing.append(bundle)
+    # A build from a few videos still uses every core.
+    most = min(_CLIPS_PER_JOB, sum(map(len, missing)) / project.workers)
     # In the source's order, so that two jobs seldom need the same frames.
     for bundle in sorted(missing, key=_start_in_source):
         of_source = batches[next(iter(bundle)).lead]
-        if len(of_source[-1]) >= _CLIPS_PER_JOB:
+        if len(of_source[-1]) >= most:
             of_source.append([])
         of_source[-1] += bundle
 

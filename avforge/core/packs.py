@@ -5,6 +5,7 @@ cold disk or a network filesystem.
 """
 
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -54,15 +55,20 @@ class _Packs:
         if not self._added:
             return
         batch = pa.record_batch({"key": [*self._added], "entry": [*self._added.values()]})
-        path = self._folder / f"{time.time_ns()}.pack"
-        with replacing(path) as partial, pa.ipc.new_file(str(partial), batch.schema) as writer:
+        with pa.ipc.new_file(sink := pa.BufferOutputStream(), batch.schema) as writer:
             writer.write(batch)
+        content = sink.getvalue()
+        path = self._folder / f"{time.time_ns()}{_ending(content)}"
+        with replacing(path) as partial:
+            partial.write_bytes(content)
         self._added, self._added_bytes = {}, 0
         self._open(path)
 
     def _open(self, path: Path) -> None:
-        batch = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
-        batch.validate(full=True)
+        content = pa.memory_map(str(path)).read_buffer()
+        if not path.name.endswith(_ending(content)):
+            return
+        batch = pa.ipc.open_file(content).get_batch(0)
         entries = batch["entry"]
         self._held |= {key: (entries, index) for index, key in enumerate(batch["key"].to_pylist())}
 
@@ -92,6 +98,11 @@ class Packed(Cache):
         if effect not in self.effects:
             self.effects[effect] = _Packs(self.folder / effect)
         return self.effects[effect]
+
+
+def _ending(content: pa.Buffer) -> str:
+    """A pack is named by its checksum, since damage could otherwise outrank a sound entry."""
+    return f"-{zlib.crc32(content):08x}.pack"
 
 
 def packs_in(folder: Path) -> list[Path]:

@@ -36,7 +36,16 @@ def test_only_what_the_cache_lacks_goes_to_workers_and_packs_alone_can_answer(tm
     assert len(packs_in(tmp_path / "square")) == 2
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[::-1]])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda b: b[: len(b) // 2],
+        lambda b: b"",
+        lambda b: b[::-1],
+        lambda b: b.replace(b"49", b"48"),
+        lambda b: b.replace(b"entry", b"entrx"),
+    ],
+)
 def test_a_damaged_pack_is_passed_over(tmp_path, damage):
     cache = Cache(tmp_path)
     recall("square", squares, [7], cache, Threads())

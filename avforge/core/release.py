@@ -40,6 +40,8 @@ class Method:
     render: Profile
     prompts: dict[str, str] = field(default_factory=dict)
     """The text of its templates, by name."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The manifest's when it was made, by role."""
 
 
 class Release(Stored):

@@ -210,7 +210,7 @@ def _described(release: Release, categories: Sequence[str]) -> dict[str, Any]:
         {name: release.methods[name] for name in categories}
     )
     for method in methods.values():
-        del method["prompts"]
+        del method["prompts"], method["models"]
         method |= method.pop("settings")
     manifest = {key: value for key, value in release.manifest.items() if key != "settings"}
     sources = {each.get("name") or each["dataset"]: each for each in manifest.get("sources", ())}

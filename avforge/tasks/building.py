@@ -242,7 +242,9 @@ def _part(roster: Roster, filling: Filling, clips: Clips, project: Project) -> P
         items.append(replace(item, media=paths))
     settings = roster.order.recipe.settings.model_dump(mode="json")
     funnel = list(category_funnel(roster.name, roster.proposed, filling.rejections))
-    method = Method(manifest.seed, settings, manifest.render, project.prompts.texts(roster.name))
+    models: dict[str, str] = {role: entry.public_name for role, entry in manifest.models.items()}
+    prompts = project.prompts.texts(roster.name)
+    method = Method(manifest.seed, settings, manifest.render, prompts, models)
     annexes = annex_rows(roster.annexes, items)
     return Part(roster.name, method, items, filling.rejections, funnel, media, annexes)
 

@@ -146,6 +146,13 @@ def test_a_release_names_a_local_checkpoint_without_its_folders(bench):
         assert "scratch/ana" not in text
 
 
+def test_the_card_names_the_models_that_carried_items_were_made_with(bench):
+    bench.build(models={"writer": {"model": "earlier"}})
+    bench.build(only="onset", models={"writer": {"model": "later"}})
+    card = (bench.latest / "README.md").read_text().replace("\\", "")
+    assert "Models: later (writer), earlier (writer)." in card
+
+
 def test_carried_items_take_their_sources_new_licence(bench):
     bench.build(only="onset", sources=[MINE | {"license": "CC BY-NC 4.0"}])
     assert {item["license"] for item in items_of(bench.latest, "sync")} == {"CC BY-NC 4.0"}

@@ -107,7 +107,7 @@ def _methods(facts: Facts) -> Iterator[str]:
         origins = ", ".join(f"{count:,} {origin}" for origin, count in census.origins.items())
         rows.append((name, "As published." if imported else CATEGORIES.get(name).method, origins))
     yield _table(("category", "method", "answer_origin"), rows)
-    models = ", ".join(f"{name} ({role})" for role, name in facts.models.items())
+    models = ", ".join(f"{name} ({role})" for role, name in facts.models)
     yield _plain(f"Models: {models}.") if models else "No model was asked."
 
 

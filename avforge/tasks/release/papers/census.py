@@ -86,10 +86,10 @@ class Facts:
         )
 
     @property
-    def models(self) -> dict[str, str]:
-        """By role."""
-        tools = self.release.tools.items()
-        return {key.removeprefix("model:"): name for key, name in tools if key.startswith("model:")}
+    def models(self) -> list[tuple[str, str]]:
+        """Roles and names. After `build --only`, a role can have had several models."""
+        methods = self.release.methods.values()
+        return list(dict.fromkeys(each for method in methods for each in method.models.items()))
 
     @property
     def limits(self) -> list[str]:

@@ -60,7 +60,7 @@ def croissant(facts: Facts) -> str:
         "rai:dataAnnotationProtocol": " ".join(
             f"{name}: {CATEGORIES.get(name).method}" for name in release.counts
         ),
-        "rai:machineAnnotationTools": ["avforge", *sorted(set(facts.models.values()))],
+        "rai:machineAnnotationTools": ["avforge", *sorted({name for _, name in facts.models})],
         "rai:dataLimitations": facts.limits,
         "rai:dataBiases": [BIASES],
         "rai:personalSensitiveInformation": [PEOPLE],

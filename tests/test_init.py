@@ -145,3 +145,9 @@ def test_errors_write_nothing(tmp_path):
     assert out.read_text() == "mine"
     with pytest.raises(InputError, match="cannot write"):
         write_manifest(tmp_path, out / "below.yaml")
+
+
+def test_each_manifest_gets_a_seed_that_nobody_could_guess(tmp_path):
+    data = lay_out(tmp_path / "data", {"Annotations.txt": AVE})
+    seeds = {load_manifest(write_manifest(data, tmp_path / name).file).seed for name in "ab"}
+    assert len(seeds) == 2 and min(seeds) >= 10**18

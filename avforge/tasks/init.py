@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def _manifest(findings: Findings, base: Path) -> str:
 # Paths are relative to this file.
 name: my-bench
 workspace: work  # cache, state and releases
-seed: {default["seed"].default}
+seed: {secrets.randbelow(8 * 10**18) + 10**18}  # keep it secret, if you will withhold test
 rules: {default["rules"].default}  # `paper` follows the papers as written
 
 # By default, every category that the sources can serve.

@@ -104,8 +104,8 @@ def test_only_a_deep_check_decodes_far_from_seams(bench):
     bench.build()
     path = items_of(bench.latest)[0]["media_full"]
     with av.open(clip := bench.latest / path) as container:
-        last = [each for each in container.demux(video=0) if each.is_keyframe][2]
-    overwrite(clip, last.pos + 12, random.Random(0).randbytes(28))
+        copied = [each for each in container.demux(video=0) if each.is_keyframe][-2]
+    overwrite(clip, copied.pos + 12, random.Random(0).randbytes(28))
     index = json.loads((bench.latest / "release.json").read_text())
     index["files"][path] = sha256_of(clip)
     (bench.latest / "release.json").write_text(json.dumps(index))

@@ -112,3 +112,11 @@ def test_only_a_deep_check_decodes_far_from_seams(bench):
     assert verify(bench.latest).ok
     done = avforge("verify", bench.latest, "--deep")
     assert (done.returncode, path in done.stdout) == (1, True)
+
+
+def test_only_refuses_a_table_that_was_replaced_by_an_older_file(bench):
+    bench.build()
+    overwrite(table := bench.latest / "sources.parquet", 8, b"other")
+    os.utime(table, (0, 0))
+    with pytest.raises(BuildError, match=r"sources\.parquet is missing or changed"):
+        bench.build(only="next_step")

@@ -55,9 +55,9 @@ class Published:
         return status if status.st_mtime_ns < self.at_ns else None
 
     def damaged(self) -> str | None:
-        """The first file that is missing or changed."""
+        """The first file that is missing or changed. Tables are small, so they are always read."""
         for path, checksum in self.release.files.items():
-            if not self.untouched(path):
+            if path.endswith(".parquet") or not self.untouched(path):
                 file = self.folder / path
                 if not file.is_file() or sha256_of(file) != checksum:
                     return path

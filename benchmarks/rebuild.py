@@ -11,7 +11,6 @@ import argparse
 import json
 import math
 import random
-import subprocess
 from pathlib import Path
 
 from avforge.converters import convert
@@ -21,15 +20,12 @@ from avforge.tasks.project import load_project
 from avforge.tasks.scheduling import Threads
 from benchmarks.commands import timed
 from benchmarks.hollow import hollow_media
+from benchmarks.rendering_workloads import ffmpeg
 
 VIDEOS = {"ave": 3000, "unav100": 5400, "coin": 9000, "epic_kitchens_100": 138}
 # onset and next_step take all that they can get. The others make up 45,000.
 ITEMS = {"span": 6900, "sync": 9000, "chain": 5600, "conditioned": 10500}
 LONGEST_S = 2400
-
-
-def ffmpeg(*arguments):
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
 def film(folder, seconds):

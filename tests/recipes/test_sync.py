@@ -1,12 +1,16 @@
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
 
+from avforge.core.errors import BuildError
 from avforge.renderers.readback import read_back
 from avforge.tasks.release.verifying import verify
 from tests.benches import Bench, items_of, rejections_of
+from tests.modelserver import ModelServer
+from tests.oracle import Oracle
 from tests.paperwork import planned
 from tests.selftiming import Film, frames_of, heard_at, sound_of
 
@@ -90,6 +94,16 @@ def test_what_nobody_could_decide_is_rejected(bench):
         "hum": "same_sound",
         "short": "too_short",
     }
+
+
+def test_a_narrated_video_is_no_donor(folder):
+    """Its sound is in step with nothing, so a clip that borrows it cannot be a "yes"."""
+    bench = replace(folder, settings={"workspace": "probed", "sources": FOLDER})
+    settings = {"sync": {"mechanisms": ["local_replace"]}}
+    with ModelServer(Oracle(narrated={3}).handlers) as omni:
+        models = {"omni": omni.entry(check=False)}
+        with pytest.raises(BuildError, match="2 no_donor, 1 voice_over"):
+            bench.build(categories=["sync"], settings=settings, models=models)
 
 
 def test_paper_rules_never_shift_speech_and_keep_yes_and_no_equal(bench, shared):

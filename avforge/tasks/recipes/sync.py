@@ -118,8 +118,7 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
                 break
         if not pairs:
             raise min(faults, key=lambda fault: fault.reason == "too_short")
-        if panel and settings.refuse_overdubs:
-            await refuse_overdubs(panel, excerpt.span)
+        await self._refuse_overdubs(video, excerpt.span, effects)
         replaced = UNMEASURED
         if pairs[0].mechanism == "local_replace" and (own := pairs[0].first[1]):
             replaced = spectrum.during(own.span(footage.rate))
@@ -159,6 +158,8 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
             span = Span(excerpt.start + second, excerpt.start + second + longest + _MARGIN / 2)
             opening = Span(span.start, span.start + shortest)
             if span.end <= excerpt.end and not self._lifeless([opening], spectrum, motion):
+                # A donor is in the clips that are in sync, too.
+                await self._refuse_overdubs(video, excerpt, effects)
                 return Stock(video, span, spectrum.during(span))
         return None
 
@@ -184,6 +185,11 @@ class SyncRecipe(Recipe[SyncSettings, Excerpt, Options]):
         if is_slide_show(motion, self.settings.min_motion, self.settings.min_moving_share):
             raise Reject("still_picture", "the picture is still most of the time")
         return motion
+
+    async def _refuse_overdubs(self, video: Video, excerpt: Span, effects: Effects) -> None:
+        panel = Panel.of(self.models, video.footage, effects)
+        if panel and self.settings.refuse_overdubs:
+            await refuse_overdubs(panel, excerpt)
 
     def _pair(
         self,

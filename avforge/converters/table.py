@@ -33,7 +33,16 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
 def table_rows(records: list[Record], inputs: Inputs, *, kind: str = "event") -> Iterator[Row]:
     """`kind` is that of the rows which give none."""
     ids = video_ids(records, inputs.media.ids)
-    return (_row(record, ids[record["video"]], kind) for record in records)
+    above = ""
+    for record in records:
+        row = _row(record, ids[record["video"]], kind)
+        if record["video"]:
+            above = row.video_id
+        elif above:
+            # People name a video once, or merge its cells. The row may well be of that video.
+            fault = row.fault or Fault("no_video", f"it names no video, and follows {above!r}")
+            row = Row(row.at, above, row.says, fault)
+        yield row
 
 
 def read_table(file: Path, renames: dict[str, str]) -> list[Record]:

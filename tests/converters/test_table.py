@@ -178,6 +178,13 @@ def test_a_rejected_event_still_takes_up_time(tmp_path):
     assert source.unplaced == (Unplaced("event", "cat", Span(4, 5)), Unplaced("event", "dog", None))
 
 
+def test_a_row_with_a_blank_video_casts_doubt_on_the_video_above(tmp_path):
+    """A sheet whose cells are merged down is saved so as CSV."""
+    found = by_id(table(tmp_path, HEADER + ",1,2,cow\na,5,6,dog\n,2,3,dog\n,8,9,cat\nb,1,2,hen\n"))
+    doubts = Unplaced("event", "cat", Span(8, 9)), Unplaced("event", "dog", Span(2, 3))
+    assert {name: source.unplaced for name, source in found.items()} == {"a": doubts, "b": ()}
+
+
 def test_a_rejection_keeps_its_id_when_rows_are_added(tmp_path):
     [before] = table(tmp_path, HEADER + "a,5,4,cat\n").rejections
     first, second = table(tmp_path, CLEAN + "a,5,4,cat\na,5,4,cat\n").rejections

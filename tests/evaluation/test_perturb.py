@@ -10,6 +10,7 @@ from avforge.core.errors import InputError
 from avforge.tasks.evaluation import score
 from avforge.tasks.evaluation.conditions import PAPER
 from avforge.tasks.evaluation.running import _effects
+from avforge.tasks.evaluation.runs import RUN, Run
 from tests.evaluation.conftest import SHORT
 from tests.modelserver import RATE
 from tests.scoring.releases import write_release
@@ -85,6 +86,12 @@ def test_effects_are_changes_from_the_full_input(lab):
     assert changes == unharmed | {"vision-only": -1, "text-only": -1}
     assert (done.run.split, done.scores["onset"]["n"]) == ("validation", 1)
     assert (done.folder / "text-only" / "items.parquet").exists()
+
+
+def test_other_conditions_do_not_overwrite_a_run(lab):
+    first, second = lab.run(["text-only"]), lab.run(["audio-only"])
+    kept = [Run.read(each.folder / RUN).effects["onset"].keys() for each in (first, second)]
+    assert kept == [{"text-only"}, {"audio-only"}]
 
 
 def test_a_misspelt_condition_is_named(lab):

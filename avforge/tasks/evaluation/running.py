@@ -69,7 +69,7 @@ def evaluate(
     predictions: dict[Condition, dict[str, Prediction]] = {}
     for question, prediction in zip(questions, map(Prediction, responses, reworded), strict=True):
         predictions.setdefault(question.condition, {})[question.row["id"]] = prediction
-    folder, scores = setup.options.out or _folder(exam, setup, bool(perturbations)), {}
+    folder, scores = setup.options.out or _folder(exam, setup, perturbations), {}
     # The record of the run goes first and returns last, so no folder mixes two runs unseen.
     (folder / RUN).unlink(missing_ok=True)
     for condition, given in predictions.items():
@@ -102,13 +102,14 @@ def _sample(paper: Paper, count: int) -> Paper:
     return paper.picked(sorted(order[:count]))
 
 
-def _folder(exam: Exam, setup: Setup, perturbed: bool) -> Path:
+def _folder(exam: Exam, setup: Setup, perturbations: Sequence[Condition]) -> Path:
     """Runs that differ in anything that changes a score do not overwrite each other."""
     edition, options, models = exam.edition, setup.options, setup.models.items()
     asked = [(role, e.setup, e.model_dump(), e.transport) for role, e in models]
     how = asked, setup.interface, options.mode, setup.project.prompts.overrides
-    key = digest(edition.identity, how, list(exam.papers), options.limit)[:6]
-    run = f"{slug(setup.name)}-{'perturbed' if perturbed else exam.split}-{key}"
+    perturbed = sorted(each.name for each in perturbations), setup.project.manifest.seed
+    key = digest(edition.identity, how, perturbed, list(exam.papers), options.limit)[:6]
+    run = f"{slug(setup.name)}-{'perturbed' if perturbations else exam.split}-{key}"
     release = slug(f"{edition.name}-{edition.version}")
     return setup.project.workspace.root / "evaluations" / release / run
 

@@ -60,8 +60,10 @@ class Category(ABC, Generic[A]):
     """Breakdowns that a report shows as a table too."""
     contrast: ClassVar[tuple[str, str, str] | None] = None
     """A breakdown and two of its strata, whose gap a report gives within each of `macro_over`."""
-    time_and_text: ClassVar[tuple[str, str] | None] = None
-    """Two metrics that a report plots against each other."""
+    rivals: ClassVar[tuple[str, str, str] | None] = None
+    """A breakdown and two of its strata, which a report plots against each other, run by run."""
+    time_and_text: ClassVar[tuple[str, str, str] | None] = None
+    """Two metrics that a report plots against each other, and the breakdown that colours items."""
     normalizable: ClassVar[bool] = True
     """Whether the normalizer reads its responses."""
     croppable: ClassVar[bool] = True

@@ -50,7 +50,7 @@ class Conditioned(Category[Grounded]):
     )
     metrics = "anchor_tiou", "target_tiou", *TEXT_METRICS, "joint"
     primary = "anchor_tiou"
-    time_and_text = "target_tiou", "token_f1"
+    time_and_text = "target_tiou", "token_f1", "relation"
     timed: ClassVar[Mapping[str, float | None]] = {"anchor_tiou": None, "target_tiou": None}
     worded = advisory = ("token_f1",)
     method = (

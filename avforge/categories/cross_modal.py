@@ -37,7 +37,7 @@ class CrossModal(Category[Described]):
     )
     metrics = "tiou", *TEXT_METRICS, "joint"
     primary = "joint"
-    time_and_text = "tiou", "token_f1"
+    time_and_text = "tiou", "token_f1", "direction"
     timed: ClassVar[Mapping[str, float | None]] = {"tiou": None}
     worded = advisory = ("token_f1",)
     method = (

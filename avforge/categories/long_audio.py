@@ -80,6 +80,7 @@ class LongAudio(Category[Letter]):
     macro_over = "task"
     tabled = "task", "tier"
     contrast = "language", "en", "zh"
+    rivals = "task", "causal", "tracking"
     # VoiceGiraffe reads a choice by rule, and a normalizer could pick where the model did not.
     normalizable = False
     blind_size = 150

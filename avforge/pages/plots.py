@@ -78,7 +78,7 @@ def histogram(series: Sequence[Sequence[int]], x: Axis) -> Markup:
     """Counts in equal bins along `x`, each series as shares of its own total."""
     shares = [[count / (sum(counts) or 1) for count in counts] for counts in series]
     y = Axis(0.0, 1.05 * max(max(each, default=0) for each in shares) or 1.0, "share")
-    (left, low), (right, high) = _placed([(x.low, y.low), (x.high, y.high)], x, y)
+    (left, low), (right, high) = _corners(x, y)
     drawn = []
     for number, bins in enumerate(shares):
         pitch = (right - left) / max(1, len(bins))
@@ -98,7 +98,7 @@ def scatter(
     """`mark` draws a cross through a point. Points of a series that coincide are drawn once."""
     drawn = []
     for across, down in _placed([mark] if mark else [], x, y):
-        (left, low), (right, high) = _placed([(x.low, y.low), (x.high, y.high)], x, y)
+        (left, low), (right, high) = _corners(x, y)
         drawn += [_line(across, low, across, high, "mark"), _line(left, down, right, down, "mark")]
     for number, points in enumerate(series):
         spots = dict.fromkeys((round(a), round(b)) for a, b in _placed(points, x, y))
@@ -107,12 +107,27 @@ def scatter(
     return _svg([*_frame(x, y), *drawn], _HEIGHT)
 
 
+def parity(points: Sequence[Point | None], x: Axis, y: Axis) -> Markup:
+    """One dot for each series that has one, and the diagonal."""
+    (left, low), (right, high) = _corners(x, y)
+    dots = (
+        tag("g", tag("circle", cx=across, cy=down, r=4), class_=series_class(number))
+        for number, point in enumerate(points)
+        for across, down in _placed([point] if point else [], x, y)
+    )
+    return _svg([*_frame(x, y), _line(left, low, right, high, "mark"), *dots], _HEIGHT)
+
+
+def _corners(x: Axis, y: Axis) -> list[Point]:
+    return _placed([(x.low, y.low), (x.high, y.high)], x, y)
+
+
 def _placed(points: Sequence[Point], x: Axis, y: Axis) -> list[Point]:
     return [(x.place(a, 46, _WIDTH - 14), y.place(b, _HEIGHT - 38, 10)) for a, b in points]
 
 
 def _frame(x: Axis, y: Axis) -> Iterator[Markup]:
-    (left, low), (right, high) = _placed([(x.low, y.low), (x.high, y.high)], x, y)
+    (left, low), (right, high) = _corners(x, y)
     for tick in x.ticks:
         across = x.place(tick, left, right)
         yield _line(across, low, across, high) + _label(f"{tick:g}", across, low + 15)

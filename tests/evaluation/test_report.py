@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,9 @@ from playwright.sync_api import expect, sync_playwright
 from avforge.core.audit import Audit
 from avforge.core.errors import InputError
 from avforge.core.release import AUDIT
+from avforge.tasks.evaluation.exam import open_exam
 from avforge.tasks.evaluation.report import write_report
+from avforge.tasks.evaluation.runs import PREDICTIONS, RUN, Run
 from tests.benches import avforge
 from tests.evaluation.conftest import Lab
 from tests.scoring.releases import made_up, write_lines, write_release
@@ -91,6 +94,61 @@ def test_the_language_gap_is_given_for_each_task_and_over_all_items(page, tmp_pa
         **{"causal, en": "0.750", "causal, zh": "0.500", "causal, en less zh": "0.250"},
         **{"all, en": "0.750", "all, zh": "0.750", "all, en less zh": "0.000"},
     }
+
+
+def test_items_are_coloured_by_their_direction(page, tmp_path):
+    answer = {"start": 1.0, "end": 2.0, "description": "a dog"}
+    directions = "visual_to_audio", "audio_to_visual"
+    write_release(
+        tmp_path,
+        [{"category": "cross_modal", "answer": answer, "direction": each} for each in directions],
+    )
+    said = answer, answer | {"start": 5.0, "end": 6.0}
+    lines = ({"id": f"i{n}", "response": each} for n, each in enumerate(said))
+    write_report(tmp_path, [write_lines(tmp_path / "a.jsonl", lines)], out := tmp_path / "a.html")
+    page.goto(out.as_uri())
+    section = page.locator("section", has_text="1 of 2 at the upper left")
+    assert section.locator(".legend span").all_inner_texts() == sorted(directions)
+    mistimed, right = (int(section.locator(f".s{n} circle").get_attribute("cx")) for n in (0, 1))
+    assert mistimed < right
+
+
+def test_modes_are_compared_model_by_model(page, tmp_path):
+    usual = {"category": "long_audio", "answer": "A", "options": ["w", "x", "y", "z"]}
+    tasks = "semantic", "semantic", "causal", "tracking"
+    write_release(tmp_path, [usual | {"task": task} for task in tasks])
+    edition = open_exam(tmp_path, "test").edition
+    said = {
+        ("small", "cascaded"): "ABBB",
+        ("small", "reasoned"): "AAAB",
+        ("large", "cascaded"): "AAAA",
+        ("large", "reasoned"): "AAB",
+    }
+    folders = []
+    for (model, mode), letters in said.items():
+        names = {"omni": model} | ({"text": "lab/thinker"} if mode == "reasoned" else {})
+        models = {role: {"model": name, "revision": ""} for role, name in names.items()}
+        usual = {"split": "test", "checked": True, "profile": {}, "outside": {}, "cut_off": 0}
+        folders.append(folder := tmp_path / f"{model}-{mode}")
+        Run(name=folder.name, release=edition, models=models, mode=mode, **usual).write(
+            folder / RUN
+        )
+        lines = ({"id": f"i{n}", "response": each} for n, each in enumerate(letters))
+        write_lines(folder / PREDICTIONS, lines)
+    write_report(tmp_path, folders, out := tmp_path / "a.html")
+    page.goto(out.as_uri())
+
+    def gains(part):
+        return [cell.split()[0] for cell in cells(page, "Modes", part)[1:]]
+
+    assert (gains("single_hop"), gains("multi_hop")) == (["0.500", "0.000"], ["0.500", "-1.000"])
+    assert gains(re.compile("^all")) == ["0.500", "-0.333"]
+    plot = page.locator("section", has_text="reasoned by thinker").locator("svg g")
+    assert plot.all_text_contents()[-2:] == ["0.625 (n = 2)", "0.708 (n = 2)"]
+    dots = page.locator("section", has_text="On the diagonal").locator("circle")
+    places = [[float(dot.get_attribute(axis)) for axis in ("cx", "cy")] for dot in dots.all()]
+    neither, causal, both = places
+    assert (causal[0], causal[1]) == (both[0], neither[1]) != tuple(both)
 
 
 def test_runs_bring_their_inputs_and_perturbations(page, release, runs, tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from avforge.pages.layout import estimate, table, tag
-from avforge.scoring.intervals import Estimate, estimates, gap_estimate, stratified
+from avforge.scoring.intervals import Estimate, estimates, gap_estimate
 from avforge.tasks.evaluation.entrants import Entrant
 from avforge.tasks.evaluation.exam import Exam, Paper
 from avforge.tasks.evaluation.marking import Marks
@@ -49,11 +49,9 @@ def gaps(exam: Exam, entrants: Sequence[Entrant]) -> list[Markup]:
 def _contrasted(marks: Marks, by: str, one: str, other: str) -> Iterator[tuple[str, Estimate]]:
     """Each side's score and their gap, wherever both sides have items."""
     category, groups = marks.paper.category, marks.paper.groups
-    placed = list(map(category.strata, marks.paper.answers, marks.paper.rows))
-    sides = [item[by].name if by in item else None for item in placed]
-    parts = marks.breakdowns.get(category.macro_over or "", {}) | {"all": marks.primary}
+    parts = marks.by_stratum(category.macro_over, marks.primary) | {"all": marks.primary}
     for part, values in parts.items():
-        held = stratified(values, sides)
+        held = marks.by_stratum(by, values)
         if all(side in held and not np.isnan(held[side]).all() for side in (one, other)):
             pair = np.column_stack([held[one], held[other]])
             labels = f"{part}, {one}", f"{part}, {other}", f"{part}, {one} less {other}"

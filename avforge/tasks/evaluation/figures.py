@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 
-import numpy as np
 from markupsafe import Markup
 
 from avforge.pages.layout import figure, grid, legend, tag
-from avforge.pages.plots import Axis, Point, intervals, lines, scatter
+from avforge.pages.plots import Axis, Point, intervals, lines, parity, scatter
 from avforge.scoring.intervals import PAIRED_RESAMPLES, Estimate
 from avforge.scoring.matching import reaches
 from avforge.tasks.evaluation.entrants import Entrant
@@ -56,23 +56,41 @@ def _curve(errors: Sequence[float]) -> list[Point]:
 def text_against_time(exam: Exam, entrants: Sequence[Entrant]) -> list[Markup]:
     blocks = []
     for name, paper in exam.papers.items():
-        if metrics := paper.category.time_and_text:
-            plots = [
-                _cloud(entrant.name, marks, metrics, place)
-                for place, entrant in enumerate(entrants)
-                if (marks := entrant.scores.marks.get(name))
-            ]
-            blocks += [tag("h3", name), grid(plots)] if plots else []
+        marked = {e.name: marks for e in entrants if (marks := e.scores.marks.get(name))}
+        if marked and paper.category.time_and_text:
+            time, text, by = paper.category.time_and_text
+            kinds = list(strata_of(entrants, name, by))
+            plots = (_cloud(who, marks, time, text, by, kinds) for who, marks in marked.items())
+            blocks += [tag("h3", name), legend(kinds), grid(plots)]
     note = "Each dot is an item. At the upper left a model has the right words at the wrong time."
     return [tag("p", note), *blocks] if blocks else []
 
 
-def _cloud(title: str, marks: Marks, metrics: tuple[str, str], place: int) -> Markup:
-    points = [(a, b) for a, b in np.column_stack([marks.column(m) for m in metrics]).tolist()]
-    misplaced = sum(reaches(text, 0.5) and not reaches(time, 0.5) for time, text in points)
-    series = [*([] for _ in range(place)), points]
-    plot = scatter(series, Axis(title=metrics[0]), Axis(title=metrics[1]), mark=(0.5, 0.5))
+def _cloud(title: str, marks: Marks, time: str, text: str, by: str, kinds: Sequence[str]) -> Markup:
+    points = list(zip(marks.column(time).tolist(), marks.column(text).tolist(), strict=True))
+    series: dict[str | None, list[Point]] = {kind: [] for kind in (*kinds, None)}
+    for point, stratum in zip_longest(points, marks.strata.get(by, ())):
+        series[stratum.name if stratum else None].append(point)
+    misplaced = sum(reaches(words, 0.5) and not reaches(overlap, 0.5) for overlap, words in points)
+    plot = scatter([*series.values()], Axis(title=time), Axis(title=text), mark=(0.5, 0.5))
     return figure(title, plot, f"{misplaced:,} of {len(points):,} at the upper left")
+
+
+def rivals(exam: Exam, entrants: Sequence[Entrant]) -> list[Markup]:
+    plots = []
+    for name, paper in exam.papers.items():
+        if paper.category.rivals:
+            by, one, other = paper.category.rivals
+            if {one, other} <= (strata := strata_of(entrants, name, by)).keys():
+                dots = list(map(_dot, strata[one], strata[other]))
+                plot = parity(dots, Axis(title=one), Axis(title=other))
+                plots.append(figure(name, plot, paper.category.primary))
+    note = "Each dot is a run. On the diagonal it is as good at the one as at the other."
+    return [tag("p", note), legend(each.name for each in entrants), grid(plots)] if plots else []
+
+
+def _dot(x: Estimate | None, y: Estimate | None) -> Point | None:
+    return (x.value, y.value) if x and y and x.value is not None and y.value is not None else None
 
 
 def breakdowns(exam: Exam, entrants: Sequence[Entrant]) -> list[Markup]:

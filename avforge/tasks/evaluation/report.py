@@ -11,7 +11,7 @@ from avforge.core.item import Split
 from avforge.core.release import AUDIT
 from avforge.pages.layout import estimate, page, table, tag
 from avforge.scoring.intervals import RESAMPLES, Estimate
-from avforge.tasks.evaluation import biases, figures
+from avforge.tasks.evaluation import biases, figures, modes
 from avforge.tasks.evaluation.entrants import HUMAN, Entrant, load_entrants
 from avforge.tasks.evaluation.exam import Exam, checked_file
 from avforge.tasks.evaluation.runs import Run
@@ -35,6 +35,8 @@ def write_report(
     sections = {
         "Scores": _scores(exam, entrants),
         "Tasks": _tasks(exam, entrants),
+        "Modes": modes.compared(exam, entrants),
+        "Task against task": figures.rivals(exam, entrants),
         "Gaps": biases.gaps(exam, entrants),
         "Answers given": biases.answers_given(exam, entrants),
         "Strict parsing": _strict(exam, entrants),

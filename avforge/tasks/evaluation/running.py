@@ -133,10 +133,7 @@ def _effects(
         scored = {c.name: each.marks[name] for c, each in others.items() if name in each.marks}
         if not scored:
             continue
-        columns = []
-        for each in scored.values():
-            by_id = dict(zip((row["id"] for row in each.paper.rows), each.primary, strict=True))
-            columns.append([by_id.get(row["id"], np.nan) for row in marks.paper.rows])
+        columns = [each.primary_on(marks.paper) for each in scored.values()]
         differences = np.array(columns).T - marks.primary[:, None]
         changes = estimates(differences, marks.paper.groups, PAIRED_RESAMPLES)
         metric = marks.paper.category.primary

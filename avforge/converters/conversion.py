@@ -14,6 +14,7 @@ from avforge.core.clock import Seconds, Span
 from avforge.core.errors import InputError
 from avforge.core.hashing import digest
 from avforge.core.item import Rejection
+from avforge.core.limits import MEDIA_SECONDS, OVER_LIMIT
 from avforge.core.source import Event, Link, Modality, Question, Source, Step, Unplaced
 
 Said: TypeAlias = Timed | Tags | Question
@@ -55,6 +56,9 @@ def assemble(rows: Iterable[Row], converter: Converter, inputs: Inputs) -> Conve
     faulty: list[tuple[Row, Fault]] = []
     for row in rows:
         read += 1
+        if row.annotated_s and row.annotated_s > MEDIA_SECONDS.most:
+            too_long = Fault(OVER_LIMIT, f"its video {MEDIA_SECONDS.excess(row.annotated_s)}")
+            row = row._replace(annotated_s=None, fault=row.fault or too_long)
         video, fault = row.video_id, row.fault
         if video and not (fault and fault.reason == ORPHAN):
             videos[video].append(row)
@@ -109,6 +113,8 @@ def _checked(row: Row, limit: Seconds | None) -> Said | Fault:
             if end > limit + _ROUNDING or start >= limit:
                 return Fault("past_clip_end", f"{_shown(said)} ends after the clip's {limit:g} s")
             end = limit
+        if end > MEDIA_SECONDS.most:
+            return Fault(OVER_LIMIT, f"the time up to its end {MEDIA_SECONDS.excess(end)}")
         times.append((start, end))
     if not said.label:
         return Fault("no_label", f"{_shown(said)} has no label")
@@ -119,7 +125,8 @@ def _unplaced(said: Said) -> Iterator[Unplaced]:
     if isinstance(said, Timed):
         for written in said.times or [("", "")]:
             times = sorted(time for time in map(parse_time, written) if time is not None)
-            near = Span(*times) if len(times) == 2 else None
+            readable = len(times) == 2 and max(map(abs, times)) <= MEDIA_SECONDS.most
+            near = Span(*times) if readable else None
             kinds: tuple[Kind, ...] = (said.kind,) if said.kind else ("event", "step")
             yield from (Unplaced(kind, said.label, near) for kind in kinds)
 

@@ -1,13 +1,13 @@
 """Nested JSON annotations. A value of the wrong type reads as empty, and its row is rejected."""
 
-import json
-import math
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from avforge.converters.text import parse_json, read_text
 from avforge.core.errors import InputError
+from avforge.core.limits import DOCUMENT_BYTES
 
 
 class _Repeating(dict[str, Any]):
@@ -23,12 +23,16 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return plain if len(plain) == len(pairs) else _Repeating(pairs)
 
 
+def read_document(file: Path) -> Any:
+    return parse_json(read_text(file, DOCUMENT_BYTES), at=str(file), object_pairs_hook=_object)
+
+
 def keyed_records(file: Path, *, under: str = "") -> list[tuple[str, Mapping[str, Any]]]:
     """The records of a file that is one object, or has one `under` a key, with a key a video.
 
     A record that is a bare list is given under the key `""`.
     """
-    document = parse_json(read_text(file), at=str(file), object_pairs_hook=_object)
+    document = read_document(file)
     videos = as_object(document).get(under) if under else document
     if not isinstance(videos, dict):
         place = f" under {under!r}" if under else ""
@@ -50,7 +54,7 @@ def as_text(value: object) -> str:
 
 
 def as_positive(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and 0 < value < math.inf else None
+    return float(value) if type(value) in (int, float) and 0 < value < sys.float_info.max else None
 
 
 def as_times(value: object) -> tuple[str | float, str | float]:
@@ -63,7 +67,7 @@ def as_times(value: object) -> tuple[str | float, str | float]:
 def embedded_list(written: str) -> list[Any] | None:
     """A list that a dataset stores as JSON inside a string."""
     try:
-        decoded = json.loads(written)
-    except (ValueError, RecursionError):
+        decoded = parse_json(written, at="")
+    except InputError:
         return None
     return decoded if isinstance(decoded, list) else None

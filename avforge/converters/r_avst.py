@@ -10,9 +10,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from avforge.converters.converter import Converter, Inputs
-from avforge.converters.documents import as_list, as_object, as_positive, as_text
+from avforge.converters.documents import as_list, as_object, as_positive, as_text, read_document
 from avforge.converters.rows import Fault, Row, Tags, Timed
-from avforge.converters.text import parse_json, read_text
 from avforge.core.errors import InputError
 from avforge.core.labels import canonical
 
@@ -22,7 +21,7 @@ _SPLITS = [
 _FILES = tuple(path for paths in _SPLITS for path in paths)
 _TASKS = ("AV Temporal Reasoning", "AV ST Reasoning", "AV Spatial Reasoning")
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e-?\d+)?)"
-_OBJECT = re.compile(r"<object>(.*?)</object>")
+_OBJECT = re.compile(r"<object>((?:(?!<object>).)*?)</object>")
 _WHEN = re.compile(rf"<when>\s*\[{_NUMBER}, *{_NUMBER}\]")
 _BETWEEN = re.compile(rf"between {_NUMBER} and {_NUMBER}")
 _HALF_A_DECIMAL = 0.0501
@@ -31,7 +30,7 @@ _HALF_A_DECIMAL = 0.0501
 def _rows(inputs: Inputs) -> Iterator[Row]:
     files = [file for paths in _SPLITS if (file := inputs.locate(*paths))]
     for file in files or [inputs.require(*_FILES)]:
-        videos = parse_json(read_text(file), at=str(file))
+        videos = read_document(file)
         if not isinstance(videos, list):
             raise InputError(f"{file}: expected a list with an item for each video")
         for number, video in enumerate(map(as_object, videos), 1):

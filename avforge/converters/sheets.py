@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import time, timedelta
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,11 +17,15 @@ from avforge.converters.text import parse_json, read_text
 from avforge.converters.times import clock_seconds
 from avforge.converters.workbooks import refuse_minutes_as_hours, visible_sheets
 from avforge.core.errors import InputError
+from avforge.core.limits import CELL_CHARACTERS, TABLE_BYTES, TABLE_CELLS, TABLE_ROWS
+from avforge.core.parquet import measured
 
 Cells: TypeAlias = Sequence[object]
 
 _DELIMITERS = ",;\t|&"
 _HEADER_WITHIN = 50
+_HEAD_CHARACTERS = 1_000_000
+_BATCH_ROWS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +63,13 @@ def read_sheet(file: Path, columns: Columns, *, headerless: str | None = None) -
         grid = _delimited(file, columns, headerless)
     if not grid.header:
         raise InputError(f"{file} is empty")
+    _check_size(file, len(grid.rows), len(grid.rows) * len(grid.header))
     return list(_records(grid, columns.positions(grid.header, at=str(file)), file.name))
+
+
+def _check_size(file: Path, rows: int, cells: int) -> None:
+    TABLE_ROWS.check(rows, file)
+    TABLE_CELLS.check(cells, file)
 
 
 def _records(grid: Grid, positions: Mapping[str, int], name: str) -> Iterator[Record]:
@@ -70,6 +80,8 @@ def _records(grid: Grid, positions: Mapping[str, int], name: str) -> Iterator[Re
         if len(row) < width:
             row = [*row, *[""] * (width - len(row))]
         cells = {column: _text(row[index]) for column, index in places}
+        if (longest := max(map(len, cells.values()))) > CELL_CHARACTERS.most:
+            raise InputError(f"{name} row {number}: a cell {CELL_CHARACTERS.excess(longest)}")
         # Files that were joined end to end repeat their header.
         if first_heading[:1] in cells[first][:2].casefold() and all(
             heading_key(cells[column]) == key for column, key in headings.items()
@@ -106,9 +118,9 @@ def _header(rows: Iterable[Cells], columns: Columns) -> tuple[tuple[int, int], i
 
 
 def _delimited(file: Path, columns: Columns, headerless: str | None) -> Grid:
-    text = read_text(file)
+    text = read_text(file, TABLE_BYTES)
     guesses = {}
-    head = "\n".join(text.split("\n", 10 * _HEADER_WITHIN)[: 10 * _HEADER_WITHIN])
+    head = text[:_HEAD_CHARACTERS]
     for delimiter in _DELIMITERS:
         # Under the wrong delimiter, a stray quote can open a field that is too long to read.
         with suppress(csv.Error):
@@ -123,6 +135,8 @@ def _delimited(file: Path, columns: Columns, headerless: str | None) -> Grid:
 
 
 def _split(text: str, delimiter: str, file: Path) -> list[tuple[int, Cells]]:
+    lines = text.count("\n")
+    _check_size(file, lines - 1, lines + text.count(delimiter))
     # Strict, because an unclosed quote would otherwise swallow the rows after it.
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: list[tuple[int, Cells]] = []
@@ -132,22 +146,27 @@ def _split(text: str, delimiter: str, file: Path) -> list[tuple[int, Cells]]:
             rows.append((line, row))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{file} row {line}: a quote is out of place ({error})") from None
+        problem = f"a quote is out of place ({error})"
+        if "field limit" in str(error):
+            problem = f"a quote is out of place, or a cell {CELL_CHARACTERS.excess()}"
+        raise InputError(f"{file} row {line}: {problem}") from None
     return rows
 
 
 def _json(file: Path) -> Grid:
     """One object a line, or one list of objects."""
-    text = read_text(file)
+    text = read_text(file, TABLE_BYTES)
     if text.lstrip().startswith("["):
         objects = list(enumerate(parse_json(text, at=str(file)), 1))
     else:
+        TABLE_ROWS.check(text.count("\n"), file)
         lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
         objects = [(n, parse_json(line, at=f"{file} row {n}")) for n, line in lines]
     for number, each in objects:
         if not isinstance(each, dict):
             raise InputError(f"{file} row {number}: expected an object with a key for each column")
     keys = list(dict.fromkeys(key for _, each in objects for key in each))
+    _check_size(file, len(objects), len(objects) * len(keys))
     return Grid(keys, [(n, [each.get(key) for key in keys]) for n, each in objects])
 
 
@@ -156,14 +175,22 @@ def _parquet(file: Path) -> Grid:
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(file).read()
+        stored = pq.ParquetFile(file)
+        count, cells, size = measured(stored.metadata)
+        _check_size(file, count, cells)
+        TABLE_BYTES.check(size, f"{file}, unpacked,")
+        # A text that many rows repeat is stored once, so only reading shows the whole size.
+        unpacked = accumulate(batch.nbytes for batch in stored.iter_batches(_BATCH_ROWS))
+        if any(size > TABLE_BYTES.most for size in unpacked):
+            raise InputError(f"{file}, unpacked, {TABLE_BYTES.excess()}")
+        table = stored.read()
         # Widening 1.2 from 32 bits would give 1.2000000477. Its text is "1.2".
         columns = [
             column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column
             for column in table.columns
         ]
         rows = zip(*(column.to_pylist() for column in columns), strict=True)
-    except (OSError, ValueError, pa.ArrowException) as error:
+    except (OSError, ValueError, OverflowError, pa.ArrowException) as error:
         raise InputError(f"cannot read {file} as parquet: {error}") from None
     return Grid(table.column_names, list(enumerate(rows, 1)))
 

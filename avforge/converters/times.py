@@ -10,7 +10,7 @@ from functools import lru_cache
 from avforge.core.clock import Seconds
 from avforge.core.errors import InputError
 
-_DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_DECIMAL = re.compile(r"(\d++\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:\.\d+)?)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., '\u2019])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")

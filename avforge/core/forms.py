@@ -11,7 +11,7 @@ from avforge.core.errors import Reject
 # An input's last frame lasts up to half a second past its sound, and models round.
 _END_SLACK: Seconds = 0.5
 _NO_ANSWER = re.compile(
-    r"(n/a|none|null|unknown|unclear|not sure|\W*)\W*$"
+    r"(n/a|none|null|unknown|unclear|not sure)?\W*$"
     r"|(sorry|unable to|(i |it )?(cannot|can't|can not) (be )?(tell|say|determine|answer|identify)"
     r"|i (do not|don't) know|i('m| am) (sorry|not sure|unable))",
     re.IGNORECASE,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from avforge.core.files import sync
+from avforge.core.limits import STORED_BYTES
 from avforge.core.stored import Stored
 
 S = TypeVar("S", bound=Stored)
@@ -47,6 +48,7 @@ class Journal(Generic[S]):
     def _records_of(self, file: Path) -> list[S]:
         with file.open("rb") as lines:
             status = os.fstat(lines.fileno())
+            STORED_BYTES.check(status.st_size, file)
             stamp = status.st_size, status.st_mtime_ns
             if file not in self._known or self._known[file][0] != stamp:
                 self._known[file] = stamp, self._parsed(lines.read(), file)
@@ -57,7 +59,7 @@ class Journal(Generic[S]):
         if lines and not content.endswith((b"\n", b"\r")):
             try:
                 json.loads(lines[-1])
-            except ValueError:
+            except (ValueError, RecursionError):
                 # It is half written, so nobody was told that it was saved.
                 lines.pop()
         return [

@@ -15,8 +15,6 @@ from pydantic import (
     PositiveInt,
     model_validator,
 )
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import InputError, suggest
@@ -24,6 +22,7 @@ from avforge.core.item import Split
 from avforge.core.profile import Profile
 from avforge.core.schema import Section, parse_section
 from avforge.core.source import Language
+from avforge.core.yaml import read_yaml
 
 
 def _name(name: str) -> str:
@@ -191,15 +190,6 @@ class Manifest(Section):
 def load_manifest(file: Path) -> Manifest:
     """Read a manifest, with its paths made absolute and those of its inputs checked."""
     return parse_manifest(read_yaml(file), file)
-
-
-def read_yaml(file: Path) -> object:
-    try:
-        return YAML(typ="safe", pure=True).load(file)
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
-    except YAMLError as error:
-        raise InputError(f"{file} is not valid YAML: {error}") from None
 
 
 def parse_manifest(document: object, file: Path) -> Manifest:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from avforge.core.errors import InputError
 from avforge.core.files import write_durably
+from avforge.core.limits import STORED_BYTES
 
 
 class _Header(BaseModel):
@@ -21,6 +22,7 @@ class Stored(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        STORED_BYTES.check(path.stat().st_size, path)
         return cls.parse(path.read_bytes(), str(path))
 
     @classmethod

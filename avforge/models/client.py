@@ -16,7 +16,9 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from avforge.core.effects import Ask, View
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import BuildError, InputError, Outage
+from avforge.core.limits import RESPONSE_BYTES
 from avforge.core.state import Reply
+from avforge.models import bodies
 from avforge.models.requests import chat_body
 
 _REMEDIES = {
@@ -158,6 +160,8 @@ class Replica:
             fault = Outage(f"{self} timed out on {about} {tries}. Raise `timeout_s` if it is slow.")
         except openai.APIConnectionError:
             fault = Outage(f"{self} could not be reached {tries}")
+        except bodies.TooLong:
+            fault = BuildError(f"the response of {self} to {about} {RESPONSE_BYTES.excess()}")
         except ValidationError:
             fault = Outage(f"{self} answered {about} with something that is no OpenAI response")
         raise fault from None
@@ -195,8 +199,12 @@ async def connect(role: Role, entry: ModelEntry) -> AsyncIterator[list[Replica]]
                 api_key=api_key(entry) or "none",
                 timeout=openai.Timeout(entry.timeout_s, connect=min(entry.timeout_s, 10)),
                 max_retries=entry.retries,
-                # A cluster's HTTP_PROXY would send this machine's own traffic out, and lose it.
-                http_client=openai.DefaultAsyncHttpxClient(trust_env=not is_local(url)),
+                http_client=openai.DefaultAsyncHttpxClient(
+                    # A cluster's HTTP_PROXY would send this machine's own traffic out, and lose it.
+                    trust_env=not is_local(url),
+                    headers=bodies.PLAIN,
+                    event_hooks={"response": [bodies.bound]},
+                ),
             )
             await stack.enter_async_context(api)
             replicas.append(Replica(role, entry, url, api, asyncio.Semaphore(entry.concurrency)))

@@ -7,11 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2 import StrictUndefined, Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from avforge.categories import CATEGORIES
 from avforge.core.errors import InputError, suggest
+from avforge.core.limits import TEMPLATE_BYTES
 
 _ENVIRONMENT = ImmutableSandboxedEnvironment(
     undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -56,7 +57,8 @@ class Prompts:
     def _filled(self, name: str, text: str, values: Mapping[str, object]) -> str:
         try:
             return _compiled(text).render(values).strip()
-        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+        # A template is a small program, and can raise whatever Python does.
+        except Exception as error:
             folder = self.folder if name in self.overrides else Path(__file__).parent
             known = ", ".join(values) or "no names"
             raise InputError(f"{folder}/{name}.j2: {error}. It may use {known}.") from None
@@ -65,6 +67,7 @@ class Prompts:
 def _read(folder: Path) -> dict[str, str]:
     texts = {}
     for file in sorted(folder.rglob("[!.]*.j2")):
+        TEMPLATE_BYTES.check(file.stat().st_size, file)
         try:
             text = file.read_text(encoding="utf-8-sig").strip()
         except UnicodeDecodeError:

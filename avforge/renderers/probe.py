@@ -10,12 +10,15 @@ from typing import TypeAlias
 
 import av
 import numpy as np
+from av.audio.codeccontext import AudioCodecContext
 from av.container import InputContainer
 from av.sidedata.sidedata import Type as SideDataType
 from av.stream import Disposition, Stream
+from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
+from avforge.core import limits
 from avforge.core.clock import Seconds, Span, seconds_at
 from avforge.core.errors import Outage, Reject
 from avforge.core.footage import Footage, MediaRef, PictureStream, SoundStream, Streams
@@ -73,10 +76,14 @@ def probe(path: Path) -> Streams:
     with opened(path) as container:
         video = _picture_stream(container)
         audio = container.streams.best("audio")
+        for stream in filter(None, (video, audio)):
+            check_header(stream)
         log = PacketLog.of(video)
         scans = _scan(container, [video, *([audio] if audio else [])], log)
         _refuse_truncated(container, scans)
         times = np.unique(scans[video.index].times)
+        if len(times) > 1:
+            limits.FRAME_RATE.gate(round((len(times) - 1) / (times[-1] - times[0])), "the file")
         rate = _frame_rate(times, video)
 
         heard = scans[audio.index] if audio and scans[audio.index].times else None
@@ -85,6 +92,8 @@ def probe(path: Path) -> Streams:
         # conforming cannot shift the picture against the sound.
         late_frames = round((times[0] - max(0.0, min(times[0], sound_start))) * rate)
         origin = float(times[0] - seconds_at(late_frames, rate))
+
+        limits.MEDIA_SECONDS.gate(round(max(s.end for s in scans.values()) - origin, 3), "the file")
 
         sound = None
         if audio and heard:
@@ -99,6 +108,17 @@ def probe(path: Path) -> Streams:
     return Streams(origin, indexed, picture, sound)
 
 
+def check_header(stream: Stream) -> None:
+    """Before any packet is read."""
+    codec = stream.codec_context
+    if isinstance(codec, VideoCodecContext):
+        limits.PICTURE_SIDE.gate(max(codec.width, codec.height), "the file")
+        limits.PACKETS.gate(stream.frames, "the file")
+    elif isinstance(codec, AudioCodecContext):
+        limits.SAMPLE_RATE.gate(codec.sample_rate, "the file")
+        limits.CHANNELS.gate(codec.layout.nb_channels, "the file")
+
+
 def display_matrix(frame: VideoFrame) -> tuple[int, ...]:
     """How a frame is to be turned and mirrored: x becomes ax + cy, and y becomes bx + dy."""
     stored = frame.side_data.get(SideDataType.DISPLAYMATRIX)
@@ -110,6 +130,7 @@ def glance(path: Path) -> tuple[Seconds, Fraction]:
     with opened(path) as container:
         rate = exact(_picture_stream(container).guessed_rate)
         length = (container.duration or 0) / av.time_base
+    limits.MEDIA_SECONDS.gate(length, "the file")
     return length, rate if 0 < rate < _MAX_RATE else _COMMON_RATES[0]
 
 
@@ -127,7 +148,9 @@ def _start(stream: Stream) -> Seconds:
 def _scan(container: InputContainer, streams: list[Stream], log: PacketLog) -> dict[int, _Scan]:
     scans = {stream.index: _Scan() for stream in streams}
     ticks = {stream.index: float(exact(stream.time_base)) for stream in streams}
-    for packet in container.demux(tuple(streams)):
+    for count, packet in enumerate(container.demux(tuple(streams))):
+        if count >= limits.PACKETS.most:
+            raise Reject(limits.OVER_LIMIT, f"the file {limits.PACKETS.excess()}")
         stamp = packet.pts if packet.pts is not None else packet.dts
         if stamp is None:
             continue
@@ -182,6 +205,7 @@ def _describe_picture(path: Path, rate: Fraction, frames: int) -> tuple[PictureS
         if frame is None:
             raise Reject("undecodable", "no frame could be decoded")
         width, height = round(frame.width * (exact(video.sample_aspect_ratio) or 1)), frame.height
+        limits.PICTURE_SIDE.gate(max(width, height), "the file")
         if round(frame.rotation) % 180 == 90:
             width, height = height, width
         codec = video.codec_context

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from avforge.core.clock import Seconds
 from avforge.core.errors import Reject
 from avforge.core.footage import Streams
+from avforge.core.limits import MEDIA_SECONDS
 from avforge.renderers.pcm import decode_pcm
-from avforge.renderers.probe import MediaFile, exact, opened
+from avforge.renderers.probe import MediaFile, check_header, exact, opened
 from avforge.renderers.signals import ANALYSIS_RATE
 
 VERSION = 2
@@ -35,6 +36,7 @@ def probe_recording(path: Path) -> Streams:
     with opened(path) as container:
         if (audio := container.streams.best("audio")) is None:
             raise Reject("no_sound", "the file has no sound track")
+        check_header(audio)
         first, end, unread = None, 0, path.stat().st_size
         for packet in container.demux(audio):
             unread -= packet.size
@@ -56,6 +58,7 @@ def probe_recording(path: Path) -> Streams:
         length, stated = end * tick - origin, (audio.duration or 0) * tick
         # The last packet may be padded, which only the header tells.
         held = int(1000 * (stated if 0 < length - stated < _PADDING else length)) / 1000
+        MEDIA_SECONDS.gate(held, "the file")
         promised = _promised(container, audio)
         if held <= 0 or held < promised - _TRUNCATION_TOLERANCE:
             raise Reject("truncated", f"the data stops at {held:.2f} s of {promised:.2f} s")
@@ -65,7 +68,9 @@ def probe_recording(path: Path) -> Streams:
 def claimed_length(path: Path) -> Seconds:
     """What the header says, which may be a guess."""
     with opened(path) as container:
-        return round((container.duration or 0) / av.time_base, 3)
+        length = round((container.duration or 0) / av.time_base, 3)
+    MEDIA_SECONDS.gate(length, "the file")
+    return length
 
 
 def _promised(container: InputContainer, audio: Stream) -> Seconds:

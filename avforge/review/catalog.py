@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from avforge.categories import CATEGORIES
 from avforge.categories.category import Annexes, Row
 from avforge.core.errors import InputError
 from avforge.core.release import PENDING, Release, items_path
 from avforge.core.workspace import Workspace
+from avforge.tasks.parquet import read_table
 
 
 class Catalog:
@@ -61,8 +61,7 @@ class Catalog:
 
     def read(self, path: str, columns: Sequence[str] | None = None) -> pa.Table:
         try:
-            with self.file(path).open("rb") as file:
-                return pq.ParquetFile(file).read(columns=columns)
+            return read_table(self.file(path), columns)
         except pa.ArrowInvalid as error:
             raise InputError(f"{self.folder / path} is damaged: {error}") from None
 

@@ -21,6 +21,7 @@ from avforge.core.files import write_durably
 from avforge.core.hashing import digest
 from avforge.core.item import Item
 from avforge.core.journal import Journal
+from avforge.core.limits import NOTE_CHARACTERS
 from avforge.core.verdict import ERROR_KINDS, BlindAnswer, Entry, Outcome, Verdict, Viewing
 from avforge.gates import check_bundle
 from avforge.review import sampling
@@ -44,7 +45,7 @@ class Submission(BaseModel):
     valid: bool | None = None
     correct: bool | None = None
     errors: tuple[str, ...] = ()
-    notes: Annotated[str, Field(max_length=10_000)] = ""
+    notes: Annotated[str, Field(max_length=NOTE_CHARACTERS.most)] = ""
     answer: JsonValue = None
 
 

@@ -11,12 +11,12 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from avforge.core.errors import InputError
+from avforge.core.limits import REQUEST_BYTES
 
 TOKEN_VARIABLE = "AVFORGE_REVIEW_TOKEN"
 
 # Any port will do, since a tunnel may end on another.
 _LOOPBACK = re.compile(r"(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?", re.IGNORECASE)
-_LARGEST_BODY = 100_000
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; "
@@ -76,6 +76,6 @@ class Guard:
             # No form can send JSON, and another site's script must ask first.
             if headers.get("content-type", "").partition(";")[0] != "application/json":
                 return "Send JSON."
-            if not 0 <= int(headers.get("content-length", -1)) <= _LARGEST_BODY:
-                return f"Send a Content-Length of {_LARGEST_BODY:,} bytes or less."
+            if not 0 <= int(headers.get("content-length", -1)) <= REQUEST_BYTES.most:
+                return f"Send a Content-Length of {REQUEST_BYTES} or less."
         return None

@@ -7,9 +7,8 @@ from functools import cache
 from typing import Any
 
 from avforge.core.clock import Seconds, Span
+from avforge.core.limits import REPLY_CHARACTERS, REPLY_NESTING
 
-MAX_CHARACTERS = 250_000
-MAX_DEPTH = 16
 # Past this, a sum of errors could overflow.
 MAX_SECONDS = 1e12
 
@@ -33,8 +32,8 @@ class Bare(Flag):
 
 def spoken_part(response: str) -> str:
     """The response without the model's thinking."""
-    if len(response) > MAX_CHARACTERS:
-        raise Invalid(f"longer than {MAX_CHARACTERS:,} characters")
+    if len(response) > REPLY_CHARACTERS.most:
+        raise Invalid(f"longer than {REPLY_CHARACTERS}")
     # Some chat templates open the thought themselves, so only its end is in the response.
     text = response.rpartition("</think>")[2].partition("<think>")[0].strip()
     if not text:
@@ -76,8 +75,8 @@ def _closed_at(text: str, start: int) -> int:
     for mark in _BRACKETS.finditer(text, start):
         if mark[0] in "[{":
             depth += 1
-            if depth > MAX_DEPTH:
-                raise Invalid(f"nested more than {MAX_DEPTH} deep")
+            if depth > REPLY_NESTING.most:
+                raise Invalid(f"nested more than {REPLY_NESTING.most} deep")
         elif mark[0] in "]}":
             depth -= 1
             if not depth:

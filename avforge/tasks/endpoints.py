@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 
 from avforge.core.endpoint import ModelEntry, Role, Serve
 from avforge.core.errors import InputError, Outage, suggest
-from avforge.core.manifest import Manifest, parse_manifest, read_yaml
+from avforge.core.manifest import Manifest, parse_manifest
 from avforge.core.schema import parse_section
 from avforge.core.workspace import Workspace
+from avforge.core.yaml import read_yaml
 from avforge.models.client import is_local
 from avforge.models.serving import Server, serving
 from avforge.prompts import Prompts

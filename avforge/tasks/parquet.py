@@ -1,6 +1,6 @@
 """Parquet files with a stated schema, so that an empty one has its columns too."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from avforge.core.files import replacing
+from avforge.core.limits import RELEASE_BYTES, RELEASE_ROWS
+from avforge.core.parquet import measured
 
 _TYPES = {
     bytes: pa.binary(),
@@ -33,6 +35,14 @@ def write_rows(path: Path, columns: Mapping[str, type], rows: Iterable[Mapping[s
             writer.write_table(pa.Table.from_pylist(group, schema))
 
 
-def read_rows(path: Path) -> list[dict[str, Any]]:
+def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     with path.open("rb") as file:
-        return list(pq.ParquetFile(file).read().to_pylist())
+        stored = pq.ParquetFile(file)
+        rows, _, size = measured(stored.metadata)
+        RELEASE_ROWS.check(rows, path)
+        RELEASE_BYTES.check(size, f"{path}, unpacked,")
+        return stored.read(columns=columns, use_threads=False)
+
+
+def read_rows(path: Path, columns: Sequence[str] | None = None) -> list[dict[str, Any]]:
+    return list(read_table(path, columns).to_pylist())

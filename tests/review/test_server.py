@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,8 @@ import httpx
 import numpy as np
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from starlette.testclient import TestClient
 
 from avforge.core.errors import InputError
@@ -24,6 +27,7 @@ from avforge.review.sampling import Choice
 from avforge.review.server import application
 from avforge.review.summary import Opened, summarise
 from tests.benches import items_of
+from tests.limits.mutations import altered
 from tests.review.sittings import ACCEPT, INVALID, WRONG, desk_at, judge, reviewing
 
 
@@ -124,10 +128,37 @@ def test_beyond_loopback_everything_needs_the_token(bench, monkeypatch):
         token_for("127.0.0.1")
 
 
+def test_a_large_request_is_refused_unread(bench):
+    said = INVALID | {"notes": "x" * 100_000}
+    reply = client_of(bench.latest).post(f"api/items/{one(bench, 'train')['id']}", json=said)
+    assert (reply.status_code, "100,000 bytes or less" in reply.text) == (403, True)
+
+
+def test_any_range_or_verdict_is_served_or_refused(bench):
+    client, item = client_of(bench.latest), one(bench, "train")
+    client.get(path := f"api/items/{item['id']}")
+    clip, pieces = item["clip"].read_bytes(), ("0", "19", "9" * 5000, "-", "-", ",", " ", "x")
+
+    @given(st.lists(st.sampled_from(pieces)), altered(WRONG | {"answer": item["answer"]}))
+    def request(ranges, said):
+        part = client.get(f"clips/{item['media']}", headers={"Range": f"bytes={''.join(ranges)}"})
+        assert part.status_code in (200, 206, 400, 416)
+        if span := re.fullmatch(r"bytes (\d+)-(\d+)/\d+", part.headers.get("content-range", "")):
+            assert part.content == clip[int(span[1]) : int(span[2]) + 1]
+        as_json = {"Content-Type": "application/json"}
+        assert client.post(path, content=json.dumps(said), headers=as_json).status_code in (
+            200,
+            422,
+        )
+
+    request()
+
+
 def test_a_bad_verdict_is_refused_with_its_cause(bench):
     client, item = client_of(bench.latest), one(bench, "train")
     for said, cause in (
         ({"valid": "yes"}, "valid: Input should be a valid boolean"),
+        (INVALID | {"notes": "x" * 10_001}, "notes: String should have at most 10000 characters"),
         (INVALID | {"errors": ["timeing"]}, "Did you mean 'timing'?"),
         (WRONG | {"answer": "soon"}, "no answer of span"),
         (WRONG | {"answer": item["answer"]}, "the same as the reference"),

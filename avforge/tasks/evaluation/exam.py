@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
 from pydantic import ValidationError
 
 from avforge.categories import CATEGORIES, Category, category_named
@@ -15,6 +14,7 @@ from avforge.core.errors import InputError, suggest
 from avforge.core.hashing import sha256_of
 from avforge.core.item import Split
 from avforge.core.release import INDEX, Release, items_path
+from avforge.tasks.parquet import read_rows
 
 _NEEDED = "id", "group_id", "dataset", "question", "answer", "duration"
 _OPTIONAL = "response_format", "media"
@@ -121,5 +121,4 @@ def _paper(folder: Path, release: Release, category: Category[Any], split: Split
 
 
 def read_columns(folder: Path, release: Release, path: str, columns: Sequence[str]) -> list[Row]:
-    with checked_file(folder, path, release.files.get(path)).open("rb") as file:
-        return list(pq.ParquetFile(file).read(columns=columns, use_threads=False).to_pylist())
+    return list(read_rows(checked_file(folder, path, release.files.get(path)), columns))

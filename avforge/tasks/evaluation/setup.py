@@ -10,8 +10,9 @@ from pydantic import PositiveInt
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import InputError
 from avforge.core.grouping import Grouping
-from avforge.core.manifest import Manifest, parse_manifest, read_yaml
+from avforge.core.manifest import Manifest, parse_manifest
 from avforge.core.schema import Section, parse_section
+from avforge.core.yaml import read_yaml
 from avforge.prompts import Prompts
 from avforge.tasks.evaluation.profiles import Interface, interface_named
 from avforge.tasks.project import Project

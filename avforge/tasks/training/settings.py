@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from avforge.core.effects import View
 from avforge.core.endpoint import ModelEntry
 from avforge.core.footage import MediaRef
-from avforge.core.manifest import read_yaml
 from avforge.core.profile import InputProfile
 from avforge.core.schema import Section, parse_section
+from avforge.core.yaml import read_yaml
 from avforge.tasks.evaluation.conditions import FULL, view_of
 from avforge.tasks.evaluation.profiles import Interface
 

@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import pyarrow.parquet as pq
-
 from avforge.core.audit import Finding
 from avforge.core.item import SPLITS, Tally
 from avforge.core.release import REJECTED
@@ -13,6 +11,7 @@ from avforge.gates.blind.judging import BASELINES, complaints, remarks, summary
 from avforge.pages.layout import estimate, figure, grid, legend, page, table, tag
 from avforge.pages.plots import Axis, histogram, intervals
 from avforge.scoring.intervals import Estimate
+from avforge.tasks.parquet import read_table
 from avforge.tasks.release.papers.census import Facts
 from avforge.tasks.release.papers.samples import samples
 from avforge.tasks.release.shelf import Shelf
@@ -137,8 +136,7 @@ def _funnel(funnel: Sequence[Tally], shelf: Shelf) -> Iterator[str]:
     if not funnel:
         return
     keys = ["category", "stage", "reason"]
-    with shelf.file(REJECTED).open("rb") as file:
-        counted = pq.ParquetFile(file).read(keys).group_by(keys).aggregate([([], "count_all")])
+    counted = read_table(shelf.file(REJECTED), keys).group_by(keys).aggregate([([], "count_all")])
     reasons: dict[tuple[str | None, str], list[str]] = defaultdict(list)
     for row in sorted(counted.to_pylist(), key=lambda row: (-row["count_all"], row["reason"])):
         reasons[row["category"], row["stage"]].append(f"{row['count_all']:,} {row['reason']}")

@@ -2,20 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from avforge.core.errors import BuildError, Reject
+from avforge.core.errors import BuildError
 from avforge.core.grouping import Provenance
 from avforge.core.item import Split
-from avforge.core.measurements import ClipFacts
 from avforge.core.memory import rarely_collecting
-from avforge.core.release import Method
-from avforge.core.timeline import Timeline
-from avforge.gates import check_clips, leaks
+from avforge.gates import leaks
 from avforge.models.costs import Cost
-from avforge.tasks.funnel import by_reason, category_funnel, report, why_empty
+from avforge.tasks.funnel import by_reason, report, why_empty
 from avforge.tasks.intake import (
     Intake,
     measured,
@@ -23,21 +20,20 @@ from avforge.tasks.intake import (
     remember_readable,
     take_in,
 )
+from avforge.tasks.making import Maker
 from avforge.tasks.project import Order, Project
 from avforge.tasks.refining import Refinement, Refinery, rounds
 from avforge.tasks.release.approval import admit, outstanding
-from avforge.tasks.release.carrying import carried_parts
-from avforge.tasks.release.linking import MediaCopy
-from avforge.tasks.release.publishing import Contents, Part, count_splits, publish
-from avforge.tasks.release.tables import annex_rows
-from avforge.tasks.rendering import Clips, clip_path, render_clips, render_inputs, report_fallbacks
+from avforge.tasks.release.carrying import carry_over
+from avforge.tasks.release.filing import Filed, Part, file_part
+from avforge.tasks.release.publishing import Contents, publish
+from avforge.tasks.rendering import render_inputs
 from avforge.tasks.replies import refuse_mostly_invalid
 from avforge.tasks.scheduling import Scheduler
 from avforge.tasks.selection.composing import judge_of
-from avforge.tasks.selection.filling import Filling
 from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Roster, enrol
-from avforge.tasks.selection.selecting import Selector, clips_of
+from avforge.tasks.selection.selecting import Selector
 from avforge.tasks.sources import convert_all, refuse_empty
 from avforge.tasks.verdicts import Verdicts
 
@@ -76,8 +72,83 @@ def build(
     verdicts = Verdicts.of(project.workspace)
     intake = scheduler.stage("sources", partial(_sources, project, scheduler, accept_lost))
     places = Places(project.workspace.split_ledger, intake.groups)
-    parts = list(carried_parts(only, project, intake, places)) if only else []
+    desk = _Desk(project, verdicts)
+    if only:
+        carry_over(only, project, intake, places, partial(desk.file, carried=True))
+    spent, rendered, encoded_whole = _make(
+        orders, desk, intake, places, scheduler, every_source=not only
+    )
+    parts = [desk.filed[name] for name in project.orders if name in desk.filed]
+    release, new = scheduler.stage(
+        "publish", partial(_publish, parts, project, intake, places, scheduler)
+    )
 
+    rejections = {"sources": intake.rejections} | {part.name: part.rejections for part in parts}
+    return Built(
+        release,
+        new,
+        {part.name: part.counts for part in parts if part.counts},
+        rendered,
+        encoded_whole,
+        {name: by_reason(each) for name, each in rejections.items() if each},
+        {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if p.empty}},
+        spent,
+        {part.name: len(part.pending) for part in parts if part.pending},
+        {part.name: count for part in parts if (count := desk.lapsed[part.name])},
+        desk.unapplied,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Desk:
+    """Takes each category's items once, and keeps what the build has yet to say of them."""
+
+    project: Project
+    verdicts: Verdicts
+    filed: dict[str, Filed] = field(default_factory=dict)
+    lapsed: dict[str, int] = field(default_factory=dict)
+    unapplied: dict[str, int] = field(default_factory=dict)
+
+    def file(self, part: Part, *, carried: bool = False) -> None:
+        if not carried:
+            part = admit(part, self.project, self.verdicts)
+        elif count := outstanding(part, self.verdicts):
+            self.unapplied[part.name] = count
+        self.lapsed[part.name] = self.verdicts.count_lapsed(part.held)
+        self.filed[part.name] = file_part(part, self.project.workspace.staging)
+
+
+def _make(
+    orders: Mapping[str, Order],
+    desk: _Desk,
+    intake: Intake,
+    places: Places,
+    scheduler: Scheduler,
+    *,
+    every_source: bool,
+) -> tuple[dict[str, Cost], int, int]:
+    """The candidates end with this call, which leaves their memory to the audit."""
+    project, verdicts = desk.project, desk.verdicts
+    rosters, spent = _refine(orders, project, intake, verdicts, scheduler)
+    if every_source:
+        _refuse_barren(rosters, project)
+
+    def select_and_render() -> tuple[int, int]:
+        entered = [each for each in rosters if each.candidates]
+        maker = Maker(Selector(project, intake, entered, places, verdicts), scheduler)
+        maker.make(rosters, desk.file)
+        return maker.rendered, len(maker.fallbacks)
+
+    return spent, *scheduler.stage("select and render", select_and_render)
+
+
+def _refine(
+    orders: Mapping[str, Order],
+    project: Project,
+    intake: Intake,
+    verdicts: Verdicts,
+    scheduler: Scheduler,
+) -> tuple[list[Roster], dict[str, Cost]]:
     refineries = [
         scheduler.stage(
             f"refine {name}", partial(_start, Refinery(order, project, intake, scheduler))
@@ -87,33 +158,7 @@ def build(
     spent: dict[str, Cost] = {}
     if any(refinery.waiting for refinery in refineries):
         spent = scheduler.stage("ask models", partial(_ask, refineries, project, intake, scheduler))
-    rosters = [_roster(refinery, verdicts) for refinery in refineries]
-    if not only:
-        _refuse_barren(rosters, project)
-    made, rendered, encoded_whole = scheduler.stage(
-        "select and render", partial(_make, rosters, project, intake, places, verdicts, scheduler)
-    )
-    unapplied = {part.name: count for part in parts if (count := outstanding(part, verdicts))}
-    by_name = {part.name: part for part in (*parts, *(admit(p, project, verdicts) for p in made))}
-    parts = [by_name[name] for name in project.orders if name in by_name]
-    release, new = scheduler.stage(
-        "publish", partial(_publish, parts, project, intake, places, scheduler)
-    )
-
-    rejections = {"sources": intake.rejections} | {part.name: part.rejections for part in parts}
-    return Built(
-        release,
-        new,
-        {part.name: count_splits(part.items) for part in parts if part.items},
-        rendered,
-        encoded_whole,
-        {name: by_reason(each) for name, each in rejections.items() if each},
-        {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if not p.held}},
-        spent,
-        {part.name: len(part.pending) for part in parts if part.pending},
-        {part.name: count for part in parts if (count := verdicts.count_lapsed(part.held))},
-        unapplied,
-    )
+    return [_roster(refinery, verdicts) for refinery in refineries], spent
 
 
 def _sources(project: Project, scheduler: Scheduler, accept_lost: bool) -> Intake:
@@ -178,87 +223,16 @@ def _refuse_barren(rosters: Sequence[Roster], project: Project) -> None:
             )
 
 
-def _make(
-    rosters: Sequence[Roster],
-    project: Project,
-    intake: Intake,
-    places: Places,
-    verdicts: Verdicts,
-    scheduler: Scheduler,
-) -> tuple[list[Part], int, int]:
-    """A bundle that fails to render gives its place to the next in line."""
-    entered = [each for each in rosters if each.candidates]
-    selector = Selector(project, intake, entered, places, verdicts)
-    clips: Clips = {}
-    checked: set[tuple[Timeline, ...]] = set()
-    rendered = 0
-    while True:
-        fillings = selector.select()
-        chosen = (clips_of(bundle) for each in fillings.values() for bundle in each.bundles)
-        fresh = [bundle for bundle in dict.fromkeys(chosen) if bundle not in checked]
-        found, count = render_clips(fresh, project, intake, scheduler)
-        clips |= found
-        checked.update(fresh)
-        rendered += count
-        failures = {bundle: fault for bundle in fresh if (fault := _fault(bundle, clips))}
-        if not failures:
-            break
-        selector.broken |= failures
-
-    parts = []
-    for roster in rosters:
-        filling = fillings.get(roster.name, Filling(rejections=list(roster.rejections)))
-        parts.append(part := _part(roster, filling, clips, project))
-        if part.funnel:
-            report(scheduler, part.name, part.funnel, part.rejections)
-        if roster.order.required and not part.items:
-            raise BuildError(f"{part.name} has no items: {why_empty(part.rejections)}")
-    return parts, rendered, report_fallbacks(scheduler, clips)
-
-
-def _fault(bundle: tuple[Timeline, ...], clips: Clips) -> Reject | None:
-    try:
-        check_clips({timeline: _facts(clips, timeline) for timeline in bundle})
-    except Reject as reject:
-        return reject
-    return None
-
-
-def _facts(clips: Clips, timeline: Timeline) -> ClipFacts:
-    if isinstance(facts := clips[timeline], Reject):
-        raise facts
-    return facts
-
-
-def _part(roster: Roster, filling: Filling, clips: Clips, project: Project) -> Part:
-    manifest, cache = project.manifest, project.workspace.cache
-    items, media = [], {}
-    for item in (item for bundle in filling.bundles for item in bundle):
-        paths = {}
-        for suffix, timeline in item.draft.clips.items():
-            checksum = _facts(clips, timeline).sha256
-            paths[suffix] = path = f"media/{checksum[:24]}{timeline.suffix}"
-            media[path] = MediaCopy(partial(clip_path, cache, timeline, manifest.render), checksum)
-        items.append(replace(item, media=paths))
-    settings = roster.order.recipe.settings.model_dump(mode="json")
-    funnel = list(category_funnel(roster.name, roster.proposed, filling.rejections))
-    models: dict[str, str] = {role: entry.public_name for role, entry in manifest.models.items()}
-    prompts = project.prompts.texts(roster.name)
-    method = Method(manifest.seed, settings, manifest.render, prompts, models)
-    annexes = annex_rows(roster.annexes, items)
-    return Part(roster.name, method, items, filling.rejections, funnel, media, annexes)
-
-
 def _publish(
-    parts: Sequence[Part], project: Project, intake: Intake, places: Places, scheduler: Scheduler
+    parts: Sequence[Filed], project: Project, intake: Intake, places: Places, scheduler: Scheduler
 ) -> tuple[Path, bool]:
-    items = [item for part in parts for item in part.held]
-    if not items:
+    if all(part.empty for part in parts):
         rejections = [each for part in parts for each in part.rejections]
         raise BuildError(f"no category has any items: {why_empty(rejections)}")
-    used = {ref.id for item in items for ref in item.draft.sources}
+    footprints = [part.footprint for part in parts]
+    used = set[str]().union(*(ids for each in footprints for ids in each.sources.values()))
     provenance = {source_id: Provenance.of(intake.videos[source_id]) for source_id in used}
-    if found := leaks(items, provenance, project.grouping):
+    if found := leaks(footprints, provenance, project.grouping):
         raise BuildError(f"the splits leak: {found[0]}. Build without --only.")
     # Saved first: a release must never exist whose groups could still be moved.
     commit = partial(places.save, released={video.group_id for video in provenance.values()})

@@ -127,7 +127,8 @@ def _select(
         places = Places(project.workspace.split_ledger, intake.groups)
         try:
             selector = Selector(project, intake, entered, places, verdicts, shortfalls, sample)
-            return selector.select(), shortfalls
+            selector.hold_out()
+            return {roster.name: selector.finisher(roster)() for roster in entered}, shortfalls
         except Shortfall as shortfall:
             shortfalls[shortfall.category] = str(shortfall)
 

@@ -1,5 +1,6 @@
 """Runs a recipe's `propose`, `refine` and `stock` over videos, and replays what was deferred."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -49,7 +50,8 @@ class Refinement:
 def rejection_of(category: str, candidate: Candidate[Any], stage: Stage, why: Reject) -> Rejection:
     source = candidate.video.source
     names = candidate.id, category, source.dataset, source.video_id
-    return Rejection(*names, stage, why.reason, why.detail, candidate.trail)
+    # Most candidates that find no room are told so in the same words.
+    return Rejection(*names, stage, why.reason, sys.intern(why.detail), candidate.trail)
 
 
 @dataclass(slots=True)
@@ -65,6 +67,8 @@ class Refinery:
     only: Set[str] | None = None
     """Ids of the candidates to refine, if not all."""
     _results: dict[str, Refinement] = field(default_factory=dict)
+    """By the source's id, while any video waits."""
+    _settled: Refinement | None = None
 
     def start(self) -> Self:
         recipe, datasets = self.order.recipe, self.order.datasets
@@ -89,6 +93,8 @@ class Refinery:
 
     @property
     def whole(self) -> Refinement:
+        if self._settled:
+            return self._settled
         whole = Refinement()
         for result in self._results.values():
             for dataset, count in result.proposed.items():
@@ -116,6 +122,8 @@ class Refinery:
                 self._results[video.source.id] = result
             else:
                 self._results.pop(video.source.id, None)
+        if not self.waiting:
+            self._settled, self._results = self.whole, {}
 
 
 def _length(video: Video) -> float:

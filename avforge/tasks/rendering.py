@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from avforge.core.cache import Cache, is_whole, note_whole
 from avforge.core.effects import Shown, Soundtrack
@@ -27,6 +27,7 @@ from avforge.tasks.project import Project
 from avforge.tasks.scheduling import Scheduler
 
 Clips: TypeAlias = dict[Timeline, ClipFacts | Reject]
+B = TypeVar("B", bound=Collection[Timeline])
 
 # Bounds the scratch space of a job, and lets the clips of one long video use several workers.
 _CLIPS_PER_JOB = 32
@@ -43,7 +44,11 @@ def _length(job: _Job) -> float:
 
 
 def clip_path(cache: Cache, timeline: Timeline, profile: Profile) -> Path:
-    return cache.path("clips", _key(timeline, profile), timeline.suffix)
+    return Path(locate_clip(cache, timeline, profile))
+
+
+def locate_clip(cache: Cache, timeline: Timeline, profile: Profile) -> str:
+    return cache.locate("clips", _key(timeline, profile), timeline.suffix)
 
 
 def cached_clip(cache: Cache, timeline: Timeline, profile: Profile) -> ClipFacts | Reject | None:
@@ -64,23 +69,42 @@ def render_clips(
     scheduler: Scheduler,
     profile: Profile | None = None,
 ) -> tuple[Clips, int]:
-    """Every clip of the bundles, and how many had to be rendered.
+    """Every clip of the bundles, and how many had to be rendered."""
+    profile = profile or project.manifest.render
+    cached, missing = cached_clips(bundles, project.workspace.cache, profile)
+    rendered = render_anew(missing, project, intake, scheduler, profile)
+    return cached | rendered, len(rendered)
+
+
+def cached_clips(bundles: Iterable[B], cache: Cache, profile: Profile) -> tuple[Clips, list[B]]:
+    """The clips of the bundles that are in the cache, and the other bundles.
 
     A bundle is rendered whole or not at all, since its clips may have to share their tracks.
     """
-    workspace, profile = project.workspace, profile or project.manifest.render
     clips: Clips = {}
-    batches: dict[MediaRef, list[list[Timeline]]] = defaultdict(lambda: [[]])
     missing = []
-    with packed(workspace.cache) as cache:
+    with packed(cache) as packs:
         for bundle in bundles:
             cached = [
-                (each, facts) for each in bundle if (facts := cached_clip(cache, each, profile))
+                (each, facts) for each in bundle if (facts := cached_clip(packs, each, profile))
             ]
             if len(cached) == len(bundle):
                 clips.update(cached)
             else:
                 missing.append(bundle)
+    return clips, missing
+
+
+def render_anew(
+    missing: Collection[Collection[Timeline]],
+    project: Project,
+    intake: Intake,
+    scheduler: Scheduler,
+    profile: Profile,
+) -> Clips:
+    workspace = project.workspace
+    clips: Clips = {}
+    batches: dict[MediaRef, list[list[Timeline]]] = defaultdict(lambda: [[]])
     # A build from a few videos still uses every core.
     most = min(_CLIPS_PER_JOB, sum(map(len, missing)) / project.workers)
     # In the source's order, so that two jobs seldom need the same frames.
@@ -97,23 +121,11 @@ def render_clips(
     ]
     rendered = scheduler.map("render", partial(_render_shard, workspace, profile), jobs, _length)
     with packed(workspace.cache) as cache:
-        for job in rendered:
-            clips.update(job)
-            for timeline, facts in job.items():
+        for job, found in zip(jobs, rendered, strict=True):
+            for timeline, facts in zip(job.timelines, found, strict=True):
+                clips[timeline] = facts
                 cache.renew("clips", _key(timeline, profile), ClipFacts, facts)
-    return clips, sum(map(len, rendered))
-
-
-def report_fallbacks(scheduler: Scheduler, clips: Clips) -> int:
-    """How many clips had to be encoded whole."""
-    rows = [
-        {"video": timeline.lead.id, "why": facts.splice_failure}
-        for timeline, facts in clips.items()
-        if isinstance(facts, ClipFacts) and facts.splice_failure
-    ]
-    if rows:
-        scheduler.report("encoded whole", rows)
-    return len(rows)
+    return clips
 
 
 def render_inputs(
@@ -187,11 +199,16 @@ def _render_sounds(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
     return clips
 
 
-def _render_shard(workspace: Workspace, profile: Profile, jobs: list[_Job]) -> list[Clips]:
-    return [
-        (_render_job if job.timelines[0].picture else _render_sounds)(workspace, profile, job)
-        for job in jobs
-    ]
+def _render_shard(
+    workspace: Workspace, profile: Profile, jobs: list[_Job]
+) -> list[list[ClipFacts | Reject]]:
+    """Without the timelines, which would come back to the build as copies."""
+    found = []
+    for job in jobs:
+        render_job = _render_job if job.timelines[0].picture else _render_sounds
+        clips = render_job(workspace, profile, job)
+        found.append([clips[timeline] for timeline in job.timelines])
+    return found
 
 
 def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:

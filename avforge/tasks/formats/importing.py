@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from avforge.categories.long_audio import LONG_AUDIO, encode_spans
@@ -24,9 +23,10 @@ from avforge.tasks.formats.voicegiraffe import Published
 from avforge.tasks.funnel import category_funnel
 from avforge.tasks.intake import Intake, measured, take_in
 from avforge.tasks.project import Project
+from avforge.tasks.release.filing import Part, file_part
 from avforge.tasks.release.linking import MediaCopy
-from avforge.tasks.release.publishing import Contents, Part, publish
-from avforge.tasks.rendering import clip_path, render_clips
+from avforge.tasks.release.publishing import Contents, publish
+from avforge.tasks.rendering import locate_clip, render_clips
 from avforge.tasks.scheduling import Progress, Scheduler, Threads, unwatched
 
 _NAME = "voicegiraffe"
@@ -75,7 +75,8 @@ def import_benchmark(
             {paths[name]: copy for name, copy in copies.items()},
         )
         provenance = {video.source.id: Provenance.of(video) for video in videos.values()}
-        release, _ = publish(Contents([part], provenance, [], []), project, scheduler)
+        filed = file_part(part, project.workspace.staging)
+        release, _ = publish(Contents([filed], provenance, [], []), project, scheduler)
     return Imported(release, len(questions), len(names), absent)
 
 
@@ -106,7 +107,7 @@ def _copies(intake: Intake, project: Project, scheduler: Scheduler) -> dict[str,
     for name, whole in wholes.items():
         if isinstance(facts := clips[whole], Reject):
             raise InputError(f"--media: {name}: {facts.reason}: {facts.detail}")
-        path = partial(clip_path, project.workspace.cache, whole, project.manifest.render)
+        path = locate_clip(project.workspace.cache, whole, project.manifest.render)
         copies[name] = MediaCopy(path, facts.sha256)
     return copies
 

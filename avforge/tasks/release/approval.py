@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from avforge.categories import category_named
 from avforge.tasks.project import Project
-from avforge.tasks.release.publishing import Part
+from avforge.tasks.release.filing import Part
 from avforge.tasks.verdicts import Verdicts
 
 

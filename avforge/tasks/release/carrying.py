@@ -1,9 +1,8 @@
 """The categories that `build --only` takes over from the newest release."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from avforge.core.errors import BuildError
 from avforge.core.item import Draft, Item
@@ -11,13 +10,16 @@ from avforge.core.release import INDEX
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
+from avforge.tasks.release.filing import Part
 from avforge.tasks.release.linking import MediaCopy, Published
-from avforge.tasks.release.publishing import Part
 from avforge.tasks.selection.composing import terms_of
 from avforge.tasks.selection.ledger import Places
 
 
-def carried_parts(only: str, project: Project, intake: Intake, places: Places) -> Iterator[Part]:
+def carry_over(
+    only: str, project: Project, intake: Intake, places: Places, take: Callable[[Part], None]
+) -> None:
+    """One category is read at a time."""
     if (newest := Published.newest(project.workspace)) is None:
         if folder := project.workspace.newest_release():
             raise BuildError(f"{folder / INDEX} is missing. Build without --only.")
@@ -26,25 +28,25 @@ def carried_parts(only: str, project: Project, intake: Intake, places: Places) -
     if damaged := newest.damaged():
         raise BuildError(f"{folder / damaged} is missing or changed. Build without --only.")
     rejections, pending = tables.read_rejections(folder), tables.read_pending(folder, release)
-    for name, method in release.methods.items():
-        if name == only or name not in project.orders:
-            continue
+
+    def part(name: str) -> Part:
         items = tables.read_items(folder, release, name) if name in release.counts else []
         waiting = [item for item in pending if item.category == name]
         paths = {path for item in (*items, *waiting) for path in item.media.values()}
-        yield Part(
+        return Part(
             name,
-            method,
+            release.methods[name],
             _brought_up(items, intake, places),
             [rejection for rejection in rejections if rejection.category == name],
             [tally for tally in release.funnel if tally.category == name],
-            {
-                path: MediaCopy(partial(folder.joinpath, path), release.files[path])
-                for path in paths
-            },
+            {path: MediaCopy(f"{folder}/{path}", release.files[path]) for path in paths},
             tables.read_annexes(folder, release, name),
             _brought_up(waiting, intake, places),
         )
+
+    for name in release.methods:
+        if name != only and name in project.orders:
+            take(part(name))
 
 
 def _brought_up(items: Sequence[Item], intake: Intake, places: Places) -> list[Item]:

@@ -1,8 +1,7 @@
 """Writes a release beside the others, where it appears whole or not at all."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -10,58 +9,31 @@ from typing import Any
 
 from avforge import __version__
 from avforge.categories import CATEGORIES
-from avforge.categories.category import Annexes
 from avforge.converters import CONVERTERS
 from avforge.core.files import sync
 from avforge.core.grouping import Provenance
 from avforge.core.hashing import digest, sha256_of
-from avforge.core.item import SPLITS, Item, Rejection, Split, Tally
+from avforge.core.item import Rejection, Tally
 from avforge.core.manifest import Manifest
-from avforge.core.release import INDEX, PENDING, REJECTED, SOURCES, Method, Release, items_path
+from avforge.core.release import INDEX, PENDING, REJECTED, SOURCES, Release
 from avforge.renderers import render, speech
 from avforge.renderers.process import ffmpeg_version
-from avforge.tasks.parquet import write_rows
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
-from avforge.tasks.release.linking import MediaCopy, Published, link_media
+from avforge.tasks.release.filing import Filed, write_items, write_table
+from avforge.tasks.release.linking import Published, link_media
 from avforge.tasks.release.papers import PAPERS, write_papers
 from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.scheduling import Scheduler
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
-    """One category of a release."""
-
-    name: str
-    method: Method
-    items: Sequence[Item]
-    rejections: Sequence[Rejection]
-    funnel: Sequence[Tally]
-    media: Mapping[str, MediaCopy]
-    """By the path in the release."""
-    annexes: Annexes = field(default_factory=dict)
-    pending: Sequence[Item] = ()
-
-    @property
-    def held(self) -> list[Item]:
-        return [*self.items, *self.pending]
-
-
-@dataclass(frozen=True, slots=True)
 class Contents:
-    parts: Sequence[Part]
+    parts: Sequence[Filed]
     provenance: Mapping[str, Provenance]
     rejections: Sequence[Rejection]
     """Of rows and videos."""
     funnel: Sequence[Tally]
-
-
-@dataclass(frozen=True, slots=True)
-class _Table:
-    columns: Mapping[str, type]
-    rows: Iterable[Mapping[str, Any]]
-    """Made as they are written, since those of a whole release would fill the memory."""
 
 
 def publish(
@@ -74,20 +46,20 @@ def publish(
 
     `commit` is called once the audit can no longer refuse the release, and before it appears.
     """
-    workspace, parts = project.workspace, contents.parts
-    staging, files = workspace.staging, _tables(contents)
-    contents_of = {path: _write(staging / path, table) for path, table in files.items()}
+    workspace, staging, parts = project.workspace, project.workspace.staging, contents.parts
+    files = {path: rows for part in parts for path, rows in part.tables.items()}
+    files |= _write_shared_tables(contents, staging)
     described: dict[str, Any] = {
         "manifest": _without_paths(project.manifest),
         "grouping": project.grouping,
         "audit": project.audit,
         "credits": {e.title: CONVERTERS.get(e.dataset).credit for e in project.manifest.sources},
         "methods": {part.name: part.method for part in parts},
-        "counts": {part.name: count_splits(part.items) for part in parts if part.items},
+        "counts": {part.name: part.counts for part in parts if part.counts},
         "pending": {part.name: len(part.pending) for part in parts if part.pending},
         "funnel": (*contents.funnel, *(tally for part in parts for tally in part.funnel)),
     }
-    identity = digest(described, contents_of)
+    identity = digest(described, files)
     newest = Published.newest(workspace)
     # A release that has lost a file, or had one written to, is replaced by a new one.
     if newest and newest.release.identity == identity and not newest.damaged():
@@ -118,45 +90,22 @@ def publish(
     return folder, True
 
 
-def count_splits(items: Iterable[Item]) -> dict[Split, int]:
-    counts = Counter(item.split for item in items)
-    return {split: counts[split] for split in SPLITS if counts[split]}
-
-
-def _write(file: Path, table: _Table) -> str:
-    """Returns a digest of the rows. That of the file would change with pyarrow's version."""
-    digests = []
-
-    def noted(row: Mapping[str, Any]) -> Mapping[str, Any]:
-        digests.append(digest(row))
-        return row
-
-    write_rows(file, table.columns, map(noted, table.rows))
-    return digest(digests)
-
-
-def _tables(contents: Contents) -> dict[str, _Table]:
-    files = {}
-    pending_columns: dict[str, type] = {}
-    for part in contents.parts:
-        columns = tables.item_columns(category := CATEGORIES.get(part.name))
-        pending_columns |= columns if part.pending else {}
-        for path, annex in part.annexes.items():
-            files[path] = _Table({**tables.ANNEX_COLUMNS, **category.annexes[path]}, annex)
-        # Ids are hashes, so this order tells nothing about a bundle or a label.
-        items = sorted(part.items, key=lambda item: item.id)
-        for split in count_splits(items):
-            rows = map(tables.item_row, [item for item in items if item.split == split])
-            files[items_path(part.name, split)] = _Table(columns, rows)
-    if pending := sorted((i for p in contents.parts for i in p.pending), key=lambda item: item.id):
-        files[PENDING] = _Table(pending_columns, map(tables.item_row, pending))
-    rejections = [*contents.rejections, *(each for p in contents.parts for each in p.rejections)]
+def _write_shared_tables(contents: Contents, staging: Path) -> dict[str, str]:
+    written, parts = {}, contents.parts
+    if pending := [item for part in parts for item in part.pending]:
+        columns: dict[str, type] = {}
+        for part in parts:
+            columns |= tables.item_columns(CATEGORIES.get(part.name)) if part.pending else {}
+        written[PENDING] = write_items(staging / PENDING, columns, pending)
+    rejections = [*contents.rejections, *(each for part in parts for each in part.rejections)]
     rejections.sort(key=lambda each: (each.category or "", each.dataset, each.video_id, each.id))
     provenance = [video for _, video in sorted(contents.provenance.items())]
-    return files | {
-        REJECTED: _Table(tables.REJECTION_COLUMNS, tables.plain_rows(rejections)),
-        SOURCES: _Table(tables.SOURCE_COLUMNS, tables.plain_rows(provenance)),
-    }
+    for path, columns, rows in (
+        (REJECTED, tables.REJECTION_COLUMNS, tables.plain_rows(rejections)),
+        (SOURCES, tables.SOURCE_COLUMNS, tables.plain_rows(provenance)),
+    ):
+        written[path] = write_table(staging / path, columns, rows)
+    return written
 
 
 def _without_paths(manifest: Manifest) -> dict[str, Any]:

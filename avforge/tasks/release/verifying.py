@@ -14,6 +14,7 @@ from avforge.core.item import Item, Rejection
 from avforge.core.measurements import ClipFacts
 from avforge.core.release import INDEX, PENDING, Release, items_path
 from avforge.gates import check_bundle, check_clips, leaks
+from avforge.gates.leaks import Footprint
 from avforge.renderers.flac import read_flac
 from avforge.renderers.readback import read_back
 from avforge.tasks.parquet import read_rows
@@ -49,7 +50,9 @@ def verify(folder: Path, *, deep: bool = False, progress: Progress = unwatched) 
             problems += _check_bundles(release, items, clips)
             problems += _check_annexes(folder, release, items)
             problems += _check_funnel(release, items, tables.read_rejections(folder))
-            problems += leaks(items, tables.read_provenance(folder), release.grouping)
+            problems += leaks(
+                [Footprint.of(items)], tables.read_provenance(folder), release.grouping
+            )
         except (KeyError, TypeError, ValueError, FileNotFoundError) as error:
             problems.append(f"the tables do not fit the release format: {error!r}")
     return Verification(folder, not problems, len(items), len(clips), problems)

@@ -1,8 +1,9 @@
 """Settles which candidates become items, moving unreleased groups until every size is met."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from avforge.core.errors import BuildError, Reject
 from avforge.core.item import SPLITS, Bundle, Rejection, Split
@@ -10,7 +11,7 @@ from avforge.core.timeline import Timeline
 from avforge.tasks.funnel import reasons_of
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Project
-from avforge.tasks.recipes import Pool
+from avforge.tasks.recipes import Pool, Stock
 from avforge.tasks.refining import rejection_of
 from avforge.tasks.selection.composing import Composer
 from avforge.tasks.selection.drawing import draw
@@ -49,6 +50,7 @@ class Selector:
     broken: dict[tuple[Timeline, ...], Reject] = field(default_factory=dict)
     """The clips of bundles that failed to render."""
     _composers: dict[tuple[str, Split], tuple[object, Composer]] = field(default_factory=dict)
+    _held_out: dict[str, dict[Split, Filling]] = field(default_factory=dict)
     _moved: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -58,25 +60,36 @@ class Selector:
         manifest = self.project.manifest
         draw(self.rosters, self.places, manifest.splits, manifest.seed, self.excused)
 
-    def select(self) -> dict[str, Filling]:
+    def hold_out(self) -> None:
+        """Fills validation and test, which settles every group's split."""
         rounds: Counter[tuple[str, Split]] = Counter()
         while True:
             held_out = {roster.name: self._fill_held_out(roster) for roster in self.rosters}
             if not (shortages := self._shortages(held_out)):
-                break
+                self._held_out = held_out
+                return
             for roster, split, missing in shortages:
                 # Where most candidates fail, asking for just the shortage would take many rounds.
                 wanted = missing << rounds[roster.name, split] // 3
                 rounds[roster.name, split] += 1
                 if not self._top_up(roster, split, wanted, held_out):
                     raise self._shortfall(roster, split, held_out[roster.name])
-        return {roster.name: self._finish(roster, held_out[roster.name]) for roster in self.rosters}
+
+    @property
+    def held_out_bundles(self) -> list[Bundle]:
+        fillings = (filling for splits in self._held_out.values() for filling in splits.values())
+        return [bundle for filling in fillings for bundle in filling.bundles]
+
+    def finisher(self, roster: Roster) -> Callable[[], Filling]:
+        """After `hold_out`. It gives all splits, and alone holds what it has composed for train."""
+        composer = self._new_composer(roster, "train", self._stock(roster, "train"))
+        return partial(self._finish, roster, composer)
 
     def _fill_held_out(self, roster: Roster) -> dict[Split, Filling]:
         fillings: dict[Split, Filling] = {}
         crowded = self._crowded(roster)
         for split in self.project.manifest.splits.held_out:
-            fillings[split] = self._fill(roster, split, fillings, crowded)
+            fillings[split] = self._fill(roster, self._composer(roster, split), fillings, crowded)
         return fillings
 
     def _crowded(self, roster: Roster) -> dict[str, float]:
@@ -93,9 +106,10 @@ class Selector:
             crowded |= {c.id: found[c.id] for n, c in held_out if n == last and c.id in found}
         return crowded
 
-    def _finish(self, roster: Roster, held_out: Mapping[Split, Filling]) -> Filling:
+    def _finish(self, roster: Roster, train: Composer) -> Filling:
         whole = Filling(rejections=list(roster.rejections))
-        for filling in (self._fill(roster, "train", held_out, {}), *held_out.values()):
+        held_out = self._held_out.get(roster.name, {})
+        for filling in (self._fill(roster, train, held_out, {}), *held_out.values()):
             whole.taken += filling.taken
             whole.bundles += filling.bundles
             whole.rejections += filling.rejections
@@ -104,11 +118,11 @@ class Selector:
     def _fill(
         self,
         roster: Roster,
-        split: Split,
+        composer: Composer,
         earlier: Mapping[Split, Filling],
         crowded: Mapping[str, float],
     ) -> Filling:
-        places, composer = self.places, self._composer(roster, split)
+        places, split = self.places, composer.split
         by_draw: dict[int, list[Entrant]] = defaultdict(list)
         for candidate in roster.candidates:
             if places.split_of(candidate.video.group) == split:
@@ -142,17 +156,21 @@ class Selector:
 
     def _composer(self, roster: Roster, split: Split) -> Composer:
         """What was composed stays good while the split's stock is the same."""
-        within = self.project.grouping.borrow_within_split
-        stock = [
-            s for s in roster.stock if not within or self.places.split_of(s.video.group) == split
-        ]
+        stock = self._stock(roster, split)
         lenders = [each.video.footage.ref for each in stock]
         known = self._composers.get((roster.name, split))
         if known is None or known[0] != lenders:
-            recipe, videos = roster.order.recipe, self.intake.videos
-            composer = Composer(recipe, split, Pool(stock), videos, self.verdicts)
-            known = self._composers[roster.name, split] = lenders, composer
+            known = lenders, self._new_composer(roster, split, stock)
+            self._composers[roster.name, split] = known
         return known[1]
+
+    def _new_composer(self, roster: Roster, split: Split, stock: Sequence[Stock]) -> Composer:
+        return Composer(roster.order.recipe, split, Pool(stock), self.intake.videos, self.verdicts)
+
+    def _stock(self, roster: Roster, split: Split) -> Sequence[Stock]:
+        if not self.project.grouping.borrow_within_split:
+            return roster.stock
+        return [each for each in roster.stock if self.places.split_of(each.video.group) == split]
 
     def _shortages(
         self, held_out: Mapping[str, Mapping[Split, Filling]]

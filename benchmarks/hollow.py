@@ -1,11 +1,19 @@
-"""Stand-ins for all decoding and encoding, to fill a large workspace in minutes."""
+"""Stand-ins for all decoding and encoding, to fill a large workspace in minutes.
+
+    python -m benchmarks.hollow FILM ARGUMENT...
+
+runs the `avforge` command on them. Every clip is a copy of FILM.
+"""
 
 import hashlib
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
+from avforge.cli import main
 from avforge.core.clock import SAMPLE_RATE
 from avforge.core.hashing import digest, seeded
 from avforge.core.measurements import ClipFacts, Series
@@ -61,3 +69,8 @@ def hollow_media(film):
         patch.object(sketches, "traits_of", traits_of),
     ):
         yield
+
+
+if __name__ == "__main__":
+    with hollow_media(Path(sys.argv.pop(1)).read_bytes()):
+        main()

@@ -1,25 +1,24 @@
-"""Rebuilds at the paper's scale: with nothing changed, and of one category after a rule change.
+"""Builds at the paper's scale: the first, with nothing changed, and after one rule has changed.
 
     python -m benchmarks.rebuild FOLDER [--upstream ../shared/upstream] [--copies 1] [--seed 0]
 
-The annotations are real, and each video is a tiny film of the annotated length. The first build
-only fills the workspace, so it runs on the stand-ins in `hollow.py`. The timed builds are the real
-command, with its Prefect server.
+The annotations are real, and each video is a tiny film of the annotated length. Each build is the
+real command, with its Prefect server. The first runs on the stand-ins in `hollow.py`.
 """
 
 import argparse
 import json
 import math
+import os
 import random
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from avforge.converters import convert
 from avforge.core.manifest import SourceEntry
-from avforge.tasks.building import build
-from avforge.tasks.project import load_project
-from avforge.tasks.scheduling import Threads
 from benchmarks.commands import timed
-from benchmarks.hollow import hollow_media
 from benchmarks.rendering_workloads import ffmpeg
 
 VIDEOS = {"ave": 3000, "unav100": 5400, "coin": 9000, "epic_kitchens_100": 138}
@@ -80,10 +79,15 @@ def main():
     folder, upstream = arguments.folder, arguments.upstream.resolve()
     if not folder.exists():
         lay_out(folder, upstream, arguments.seed)
-    project = load_project(file := manifest(folder, upstream, arguments.copies))
-    with hollow_media(film(folder / "films", 1).read_bytes()), project.workspace.claimed():
-        counts = build(project, Threads(workers=1)).counts
-    print(f"{sum(sum(each.values()) for each in counts.values()):,} items", flush=True)
+    file = manifest(folder, upstream, arguments.copies)
+    home = folder.resolve() / "prefect"
+    shutil.rmtree(home, ignore_errors=True)
+    os.environ |= {"PREFECT_HOME": str(home), "PYTHONPATH": str(Path(__file__).parents[1])}
+    first = timed(film(folder / "films", 1), "build", file, module="benchmarks.hollow")
+    items = sum(sum(each.values()) for each in first.output["counts"].values())
+    with closing(sqlite3.connect(home / "prefect.db")) as database:
+        [(tasks,)] = database.execute("SELECT count(*) FROM task_run")
+    print(f"first build: {first}, with {items:,} items and {tasks:,} Prefect tasks", flush=True)
 
     unchanged = timed("build", file)
     assert not unchanged.output["new"]

@@ -27,7 +27,7 @@ from avforge.flows.cluster.connection import ray_pool
 from avforge.flows.pool import LocalPool, Lost, Pool, Started
 from avforge.flows.shard import SHARD_TASK, withdraw
 from avforge.tasks.project import Project
-from avforge.tasks.scheduling import Weight, shards
+from avforge.tasks.scheduling import Advance, Weight, shards, shown_if_unfinished
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -138,7 +138,8 @@ class PrefectScheduler:
     ) -> AbstractContextManager[ModelEntry]:
         return self.pool.serving(role, entry, workspace)
 
-    watching = staticmethod(bar)
+    def watching(self, name: str, total: int) -> AbstractContextManager[Advance]:
+        return shown_if_unfinished(bar(name, total), total)
 
     def report(self, name: str, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:

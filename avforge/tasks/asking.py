@@ -96,6 +96,7 @@ class Asker:
             for replica in replicas:
                 await self._refuse_swapped(replica)
             with self.scheduler.watching(name, len(asks)) as watch:
+                watch(0)
                 await dispatch(replicas, asks, supply.files, keep, supply.rendered)
 
     def _check(self, role: Role, asks: Sequence[Ask]) -> None:
@@ -132,6 +133,7 @@ class Asker:
         if (launch := self._launch(role)) not in self._running:
             self.close()
             with self.scheduler.watching(f"start {role}", 1) as watch:
+                watch(0)
                 server = self.scheduler.serving(role, entry, workspace)
                 self._running[launch] = self._server.enter_context(server)
                 watch(1)

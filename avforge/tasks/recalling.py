@@ -1,7 +1,6 @@
 """Work that is quick once its effects are cached. Only what needs new ones goes to the workers."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias, TypeVar
@@ -29,9 +28,8 @@ def recall(
 ) -> list[R]:
     """A task costs far more than a cache hit, and its results come back as copies."""
     results: list[R | Uncached] = []
-    brief = len(units) <= _BATCH
     with packed(cache) as packs:
-        with nullcontext(_unshown) if brief else scheduler.watching(name, len(units)) as advance:
+        with scheduler.watching(name, len(units)) as advance:
             for first in range(0, len(units), _BATCH):
                 results += work(replace(packs, computing=False), units[first : first + _BATCH])
                 advance(len(results))
@@ -45,7 +43,3 @@ def recall(
 
 def _fill_cache(work: Work[T, R], cache: Cache, units: list[T]) -> list[None]:
     return [None for _ in work(cache, units)]
-
-
-def _unshown(done: int) -> None:
-    """One batch is over before a bar could be read."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias, TypeVar
 
@@ -15,6 +15,9 @@ R = TypeVar("R")
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Takes the name of some work, how much of it is done, and how much there is."""
+
+Advance: TypeAlias = Callable[[int], None]
+"""Takes how much of some work is done."""
 
 Weight: TypeAlias = Callable[[T], float] | None
 """Tells how long a unit takes, next to the others. With none, all take the same."""
@@ -40,8 +43,8 @@ class Scheduler(Protocol):
     ) -> AbstractContextManager[ModelEntry]:
         """Starts vLLM on the GPUs at hand, and gives the entry with its replicas' addresses."""
 
-    def watching(self, name: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
-        """Shows work that runs in this process. The function takes how much is done."""
+    def watching(self, name: str, total: int) -> AbstractContextManager[Advance]:
+        """Shows work that runs in this process. What is over at its first report is not shown."""
 
     def report(self, name: str, rows: Sequence[Mapping[str, object]]) -> None: ...
 
@@ -78,6 +81,22 @@ def serving_here(role: Role, entry: ModelEntry, workspace: Workspace) -> Iterato
         yield entry.model_copy(update={"url": (server.url,)})
 
 
+@contextmanager
+def shown_if_unfinished(bar: AbstractContextManager[Advance], total: int) -> Iterator[Advance]:
+    """A bar that is full when it appears says nothing, and costs calls to Prefect."""
+    with ExitStack() as stack:
+        shown: Advance | None = None
+
+        def advance(done: int) -> None:
+            nonlocal shown
+            if shown is None and done < total:
+                shown = stack.enter_context(bar)
+            if shown:
+                shown(done)
+
+        yield advance
+
+
 def unwatched(name: str, done: int, total: int) -> None:
     """Progress that nobody looks at."""
 
@@ -110,8 +129,11 @@ class Threads:
 
     serving = staticmethod(serving_here)
 
+    def watching(self, name: str, total: int) -> AbstractContextManager[Advance]:
+        return shown_if_unfinished(self._bar(name, total), total)
+
     @contextmanager
-    def watching(self, name: str, total: int) -> Iterator[Callable[[int], None]]:
+    def _bar(self, name: str, total: int) -> Iterator[Advance]:
         self.progress(name, 0, total)
         yield lambda done: self.progress(name, done, total)
 

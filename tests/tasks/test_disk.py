@@ -120,3 +120,32 @@ def test_only_refuses_a_table_that_was_replaced_by_an_older_file(bench):
     os.utime(table, (0, 0))
     with pytest.raises(BuildError, match=r"sources\.parquet is missing or changed"):
         bench.build(only="next_step")
+
+
+@pytest.mark.parametrize("cache_is_lost", [False, True])
+def test_a_clip_that_was_replaced_by_an_older_file_reaches_no_later_release(bench, cache_is_lost):
+    bench.build()
+    clip = items_of(bench.latest)[0]["clip"]
+    content = clip.read_bytes()
+    clip.unlink()
+    clip.write_bytes(content[:2000] + b"damage" + content[2006:])
+    os.utime(clip, (0, 0))
+    if cache_is_lost:
+        shutil.rmtree(bench.work / "cache")
+    with pytest.raises(BuildError, match=f"{clip.name} is missing or changed"):
+        bench.build(only="next_step")
+    assert bench.build().release.name == "v0002"
+    assert verify(bench.latest).ok
+
+
+def test_the_clips_of_a_copied_workspace_are_read_once(bench, monkeypatch):
+    def noted(file):
+        read.append(file.suffix)
+        return sha256_of(file)
+
+    read = []
+    bench.build()
+    for clip in bench.latest.glob("media/*"):
+        os.utime(clip)
+    monkeypatch.setattr("avforge.tasks.release.linking.sha256_of", noted)
+    assert [(bench.build().new, read.count(".mp4")) for _ in range(2)] == [(False, 2)] * 2

@@ -60,3 +60,11 @@ def test_the_newest_form_of_an_entry_counts(tmp_path):
             cache.renew("clips", "abcd", int, result)
     with packed(Cache(tmp_path)) as cache:
         assert cache.get("clips", "abcd", int) == 1
+
+
+@pytest.mark.parametrize(("units", "shown"), [(512, []), (513, [0, 512, 513])])
+def test_only_work_of_several_batches_has_a_bar(tmp_path, units, shown):
+    reports = []
+    scheduler = Threads(lambda name, done, total: reports.append(done))
+    recall("work", lambda cache, batch: list(batch), range(units), Cache(tmp_path), scheduler)
+    assert reports == shown

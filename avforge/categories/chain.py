@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from avforge.categories.category import Category, Row
 from avforge.categories.span import check_in_scene
-from avforge.core.clock import Seconds, Span
+from avforge.core.clock import Seconds, Span, hull
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.labels import canonical, contains
@@ -66,7 +66,7 @@ class Chain(Category[tuple[TimedStep, ...]]):
 
     def sought(self, answer: tuple[TimedStep, ...], metric: str) -> Sequence[Span]:
         """A guess is a whole chain, laid over this."""
-        return [Span(answer[0].start, max(step.end for step in answer))]
+        return [hull(self.spans(answer))]
 
     def check(self, bundle: Sequence[Draft]) -> None:
         for draft in bundle:

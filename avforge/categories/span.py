@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from typing import ClassVar
 
 from avforge.categories.category import Category, Row
-from avforge.core.clock import Seconds, Span, seconds_at
+from avforge.core.clock import MILLISECOND, Seconds, Span, seconds_at
 from avforge.core.errors import Reject
 from avforge.core.item import Draft
 from avforge.core.timeline import Timeline
@@ -14,7 +14,6 @@ from avforge.scoring.parsing import as_span, first_value
 
 # From this share on, "the whole clip" counts as right at an IoU of 0.5.
 _WHOLE_CLIP = 0.5
-_ROUNDING: Seconds = 0.001
 
 
 def check_in_scene(timeline: Timeline, spans: Iterable[Span]) -> None:
@@ -29,7 +28,7 @@ def check_in_scene(timeline: Timeline, spans: Iterable[Span]) -> None:
         if span.length <= 0:
             raise Reject("empty_span", f"nothing lasts from {span.start} to {span.end} s")
         if not any(
-            s.start - _ROUNDING <= span.start and span.end <= s.end + _ROUNDING for s in scenes
+            s.start - MILLISECOND <= span.start and span.end <= s.end + MILLISECOND for s in scenes
         ):
             raise Reject("span_in_filler", f"{span.start} to {span.end} s shows filler")
 

@@ -10,6 +10,8 @@ from typing import TypeAlias
 Seconds: TypeAlias = float
 
 SAMPLE_RATE = 48_000
+MILLISECOND: Seconds = 0.001
+"""What a release rounds its times to."""
 
 # 0.1 s at 30 fps is three frames, although the float product is a hair off.
 _SLACK = 1e-6
@@ -36,6 +38,12 @@ class Span:
 
     def widened(self, margin: Seconds) -> "Span":
         return Span(self.start - margin, self.end + margin)
+
+
+def hull(spans: Iterable[Span]) -> Span:
+    """From the first start to the last end."""
+    starts, ends = zip(*((span.start, span.end) for span in spans), strict=True)
+    return Span(min(starts), max(ends))
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

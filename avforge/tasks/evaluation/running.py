@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from avforge.core.clock import MILLISECOND
 from avforge.core.hashing import digest
 from avforge.core.item import Split
 from avforge.core.schema import parse_section
@@ -24,9 +25,6 @@ from avforge.tasks.evaluation.runs import RUN, Effect, Outside, Run, write_predi
 from avforge.tasks.evaluation.scores import Scores, score_exam
 from avforge.tasks.evaluation.setup import Options, Setup, load_setup, slug
 from avforge.tasks.scheduling import Scheduler
-
-# A release gives times to the millisecond.
-_ROUNDING = 0.001
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +118,7 @@ def _outside(exam: Exam, questions: Sequence[Question]) -> Iterator[tuple[str, O
         wholly = partly = 0
         for row, reference in zip(paper.rows, paper.answers, strict=True):
             spans, end = paper.category.evidence(reference, row), given[row["id"]]
-            if end < row["duration"] and any(span.end > end + _ROUNDING for span in spans):
+            if end < row["duration"] and any(span.end > end + MILLISECOND for span in spans):
                 unseen = all(span.start >= end for span in spans)
                 wholly, partly = wholly + unseen, partly + (not unseen)
         yield name, Outside(wholly, partly)

@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field, PositiveFloat
 
 from avforge.categories.chain import TimedStep
-from avforge.core.clock import Seconds, Span
+from avforge.core.clock import Seconds, Span, hull
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Footage, Video
@@ -87,21 +87,21 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
             raise Reject("single_step", f"no other step is near {run.steps[0].label!r}")
         refuse_unnamed(run.steps)
         steps = tuple(replace(step, span=check_annotated(video, step.span)) for step in run.steps)
-        if (hull := _hull(steps)).length > self.settings.max_run_s:
-            raise Reject("too_long", f"these steps overlap for {hull.length:.0f} s on end")
-        trail = f"{len(steps)} steps are annotated from {hull.start:g} to {hull.end:g} s"
+        if (core := _extent(steps)).length > self.settings.max_run_s:
+            raise Reject("too_long", f"these steps overlap for {core.length:.0f} s on end")
+        trail = f"{len(steps)} steps are annotated from {core.start:g} to {core.end:g} s"
         rng, room = candidate.rng("margins"), run.room.within(video.footage.span)
         kept, question, upstream = steps, None, []
         if panel := Panel.of(self.models, video.footage, effects):
             converter = video.source.converter
             said = phrases((step.label for step in steps), converter)
             alone = converter in self.settings.standard_datasets
-            hull = _hull(kept := await checked(panel, steps, said, room, alone=alone))
+            core = _extent(kept := await checked(panel, steps, said, room, alone=alone))
             labels = [said.get(step.label, step.label) for step in kept]
             question = await panel.question("chain/write", steps=labels)
             upstream = [Label.of(step.label, step.span) for step in run.steps]
-        shown = self._with_margins(video.footage, hull, room, rng)
-        refuse_doubt(video.source, shown if self.settings.list_every_step else hull, kind="step")
+        shown = self._with_margins(video.footage, core, room, rng)
+        refuse_doubt(video.source, shown if self.settings.list_every_step else core, kind="step")
         origin: AnswerOrigin = "upstream" if kept == steps else "model"
         return Refined(Cut(kept, origin, shown, question, tuple(upstream)), trail=(trail,))
 
@@ -134,7 +134,7 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
         for seam, following in pairwise([*seams, len(steps)]):
             # The last step alone would make no chain.
             full = seam - cuts[-1] >= wanted and seam < len(steps) - 1
-            if full or _hull(steps[cuts[-1] : following]).length > settings.max_run_s:
+            if full or _extent(steps[cuts[-1] : following]).length > settings.max_run_s:
                 cuts.append(seam)
                 wanted = self._length(video, steps[seam])
         return [*cuts, len(steps)]
@@ -142,8 +142,8 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
     def _length(self, video: Video, first: Step) -> int:
         return seeded(self.seed, video.source.id, first.span.start).choice(self.settings.run_steps)
 
-    def _with_margins(self, footage: Footage, hull: Span, room: Span, rng: random.Random) -> Span:
-        inner, outer = (hull.widened(margin).within(room) for margin in self.settings.margin_s)
+    def _with_margins(self, footage: Footage, core: Span, room: Span, rng: random.Random) -> Span:
+        inner, outer = (core.widened(margin).within(room) for margin in self.settings.margin_s)
         start, end = rng.uniform(inner.start, outer.start), rng.uniform(inner.end, outer.end)
         return Span(
             cheap_start(footage, start, Span(outer.start, inner.start)),
@@ -151,5 +151,5 @@ class ChainRecipe(Recipe[ChainSettings, Run, Cut]):
         )
 
 
-def _hull(steps: Sequence[Step]) -> Span:
-    return Span(steps[0].span.start, max(step.span.end for step in steps))
+def _extent(steps: Sequence[Step]) -> Span:
+    return hull(step.span for step in steps)

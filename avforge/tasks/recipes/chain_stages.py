@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from avforge.core.clock import Span
+from avforge.core.clock import Span, hull
 from avforge.core.effects import together
 from avforge.core.errors import Reject
 from avforge.core.source import Step
 from avforge.tasks.recipes.panel import Panel
-from avforge.tasks.recipes.verifying import hull, verified
+from avforge.tasks.recipes.verifying import verified
 
 _CONTEXT_S = 1.0
 
@@ -22,7 +22,7 @@ async def checked(
     async def check(index: int) -> Step:
         step = steps[index]
         before, after = ((), ()) if alone else (steps[:index][-1:], steps[index + 1 :][:1])
-        context = hull([each.span for each in (*before, step, *after)])
+        context = hull(each.span for each in (*before, step, *after))
         found = await verified(
             panel,
             "chain/verify",

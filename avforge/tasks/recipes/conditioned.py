@@ -10,7 +10,7 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from avforge.categories.conditioned import CONDITIONED, Grounded, Relation
-from avforge.core.clock import Seconds, Span
+from avforge.core.clock import Seconds, Span, hull
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
@@ -198,9 +198,7 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
             for each in (pairing.anchor, pairing.target)
             for held in [check_annotated(video, each.span)]
         )
-        core = Span(
-            min(anchor.span.start, target.span.start), max(anchor.span.end, target.span.end)
-        )
+        core = hull([anchor.span, target.span])
         layout = self._layout(candidate, pairing, core)
         if self.settings.refuse_giveaways:
             self._refuse_doubts(video.source, pairing, layout)

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import model_validator
 
 from avforge.categories.conditioned import Relation
-from avforge.core.clock import Seconds, Span
+from avforge.core.clock import Seconds, Span, hull
 from avforge.core.effects import together
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
@@ -18,7 +18,7 @@ from avforge.core.source import Question
 from avforge.gates import check_annotated
 from avforge.tasks.recipes.agenda import Agenda, Happening, Pairing
 from avforge.tasks.recipes.panel import UNASKED, Panel
-from avforge.tasks.recipes.verifying import hull, verified
+from avforge.tasks.recipes.verifying import verified
 
 _CONTEXT_S = 3.0
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeFloat
 
 from avforge.categories.span import SPAN
-from avforge.core.clock import Span
+from avforge.core.clock import Span, hull
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
@@ -145,11 +145,11 @@ class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
                 raise Reject("silent", f"nothing is heard from {span.start:g} to {span.end:g} s")
 
     def _layout(self, candidate: Candidate[Occurrences], spans: Sequence[Span]) -> Layout:
-        video, settings, hull = candidate.video, self.settings, Span(spans[0].start, spans[-1].end)
+        video, settings, core = candidate.video, self.settings, hull(spans)
         if not settings.random_context:
-            rooms = hull.start, video.footage.span.end - hull.end
+            rooms = core.start, video.footage.span.end - core.end
             before, after = (settings.pad_s * (room <= settings.pad_within_s) for room in rooms)
             return Layout(video.footage.span, before, after)
         rng = candidate.rng("layout")
         context = scaled_context(sum(span.length for span in spans), rng, settings)
-        return span_layout(video, hull, context, rng, settings)
+        return span_layout(video, core, context, rng, settings)

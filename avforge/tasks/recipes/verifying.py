@@ -1,11 +1,10 @@
 """A model's verdict on one annotated step or event."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import model_validator
 
-from avforge.core.clock import Span
+from avforge.core.clock import Span, hull
 from avforge.core.effects import together
 from avforge.core.errors import Reject
 from avforge.core.forms import Form, Interval, Wording
@@ -43,11 +42,7 @@ async def verified(
         return None
     if all(said.verdict == "confirmed" for said in verdicts):
         return label, span
-    found = hull([v.source_span(s.when) if s.when else span.within(v.span) for v, s in kept])
+    found = hull(v.source_span(s.when) if s.when else span.within(v.span) for v, s in kept)
     if not found.overlaps(span):
         raise Reject("moved_away", f"the model puts {label!r} at {found.start:.1f} s")
     return next((said.label for _, said in kept if said.label), label), found
-
-
-def hull(spans: Sequence[Span]) -> Span:
-    return Span(min(span.start for span in spans), max(span.end for span in spans))

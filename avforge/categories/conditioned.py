@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, Self, TypeAlias
 
 from avforge.categories.category import Category, Row
 from avforge.categories.span import check_in_scene, refuse_whole_clip
@@ -36,6 +36,10 @@ class Grounded:
     target_start: Seconds
     target_end: Seconds
     answer: str
+
+    @classmethod
+    def of(cls, anchor: Span, target: Span, answer: str) -> Self:
+        return cls(anchor.start, anchor.end, target.start, target.end, answer)
 
 
 class Conditioned(Category[Grounded]):
@@ -87,9 +91,7 @@ class Conditioned(Category[Grounded]):
     def read(self, text: str, row: Row) -> Grounded:
         value = first_value(text)
         anchor, target = as_span(value, "anchor_"), as_span(value, "target_")
-        return Grounded(
-            anchor.start, anchor.end, target.start, target.end, as_text(value, "answer")
-        )
+        return Grounded.of(anchor, target, as_text(value, "answer"))
 
     def grade(self, reference: Grounded, prediction: Grounded) -> Sequence[float]:
         anchor, target = map(tiou, self.spans(reference), self.spans(prediction))

@@ -15,12 +15,16 @@ from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
 from avforge.core.item import AnswerOrigin, Draft, Label
-from avforge.core.labels import related
 from avforge.core.schema import Range
 from avforge.core.source import Source
 from avforge.gates import check_annotated
 from avforge.scoring.text import token_f1
-from avforge.tasks.recipes.agenda import SLACK, Agenda, Happening, Pairing, agendas
+from avforge.tasks.recipes.agenda import Agenda, Happening, Pairing, agendas
+from avforge.tasks.recipes.conditioned_rivals import (
+    refuse_doubts,
+    refuse_other_answers,
+    without_repeats,
+)
 from avforge.tasks.recipes.conditioned_stages import Lead, Reach, paired, worded
 from avforge.tasks.recipes.context import (
     Layout,
@@ -32,7 +36,7 @@ from avforge.tasks.recipes.context import (
 )
 from avforge.tasks.recipes.crowding import crowded
 from avforge.tasks.recipes.lookups import Entry, looked_up
-from avforge.tasks.recipes.occurrences import Sense, refuse_doubt
+from avforge.tasks.recipes.occurrences import Sense
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, Mix, Recipe, Refined
@@ -120,7 +124,7 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
         timeline = lay_out(candidate, plan.layout, labels, pool, self.settings)
         anchor = timeline.span_in_clip(source, plan.anchor.span)
         target = timeline.span_in_clip(source, plan.target.span)
-        answer = Grounded(anchor.start, anchor.end, target.start, target.end, plan.target.phrase)
+        answer = Grounded.of(anchor, target, plan.target.phrase)
         question = plan.question or self.prompts.word_question(
             f"conditioned/{plan.relation}",
             candidate.rng("wording"),
@@ -132,21 +136,19 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
 
     def crowded(self, candidates: Sequence[Candidate[Staged]]) -> dict[str, float]:
         def placed(plan: Staged) -> tuple[object, Span]:
-            anchor, target = plan.anchor.span, plan.target.span
-            return Grounded(
-                anchor.start, anchor.end, target.start, target.end, ""
-            ), plan.layout.scene
+            return Grounded.of(plan.anchor.span, plan.target.span, ""), plan.layout.scene
+
+        def entry(candidate: Candidate[Staged]) -> Entry:
+            plan = candidate.plan
+            told = plan.anchor.meaning, plan.relation
+            return Entry(candidate.video.group, [told], plan.target.phrase)
 
         if (limit := self.settings.max_blind_score) is None:
             return {}
-        entries = [
-            Entry(each.video.group, [(plan.anchor.meaning, plan.relation)], plan.target.phrase)
-            for each in candidates
-            for plan in [each.plan]
-        ]
+        entries = list(map(entry, candidates))
         guesses = zip(entries, looked_up(entries), strict=True)
-        worded = [token_f1(entry.answer, guess or "") for entry, guess in guesses]
-        return crowded(CONDITIONED, candidates, placed, limit, worded)
+        scores = [token_f1(each.answer, guess or "") for each, guess in guesses]
+        return crowded(CONDITIONED, candidates, placed, limit, scores)
 
     async def stock(self, video: Video, effects: Effects) -> Stock | None:
         if not self.settings.random_context:
@@ -192,16 +194,15 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
             refuse_slot(pairing.anchor.label)
             refuse_slot(pairing.target.label)
         if self.settings.refuse_giveaways:
-            self._refuse_other_answers(pairing)
+            refuse_other_answers(pairing, self.settings.reach_s)
         anchor, target = (
-            each if held is each.span else replace(each, span=held)
+            replace(each, span=check_annotated(video, each.span))
             for each in (pairing.anchor, pairing.target)
-            for held in [check_annotated(video, each.span)]
         )
         core = hull([anchor.span, target.span])
         layout = self._layout(candidate, pairing, core)
         if self.settings.refuse_giveaways:
-            self._refuse_doubts(video.source, pairing, layout)
+            refuse_doubts(video.source, pairing, layout, self.settings.reach_s)
         known = "annotated" if pairing is candidate.plan else "found"
         trail = (
             f"{target.label!r} is {known} from {target.span.start:g} s, {pairing.relation} "
@@ -209,33 +210,6 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
         )
         staged = Staged(anchor, pairing.relation, target, "upstream", layout)
         return Refined(staged, pairing.relation, (trail,))
-
-    def _refuse_other_answers(self, pairing: Pairing) -> None:
-        anchor, target = pairing.anchor, pairing.target
-        # Steps of one task share most of their words, and are different steps all the same.
-        akin = anchor.sense != "step" and related(anchor.label, target.label)
-        if akin or anchor.is_a(target) or target.is_a(anchor):
-            raise Reject("same_class", f"{target.label!r} could be taken for {anchor.label!r}")
-        for other in pairing.agenda.near(anchor.span, self.settings.reach_s):
-            known = any(
-                other.span == each.span and other.meaning == each.meaning
-                for each in (anchor, target)
-            )
-            if not known and other.shares_sense(target) and _fits(other.span, pairing):
-                raise Reject("two_answers", f"{other.label!r} fits as well as {target.label!r}")
-
-    def _refuse_doubts(self, source: Source, pairing: Pairing, layout: Layout) -> None:
-        anchor = pairing.anchor
-        kind = "step" if anchor.sense == "step" else "event"
-        reach = self.settings.reach_s + SLACK
-        asked = {
-            "before": Span(anchor.span.start - reach, anchor.span.start + SLACK),
-            "after": Span(anchor.span.end - SLACK, anchor.span.end + reach),
-            "during": anchor.span,
-        }
-        refuse_doubt(source, asked[pairing.relation], kind=kind)
-        for shown in filter(None, (layout.scene, layout.alone)):
-            refuse_doubt(source, shown, kind=kind, label=anchor.label)
 
     def _layout(self, candidate: Candidate[object], pairing: Pairing, core: Span) -> Layout:
         settings = self.settings
@@ -248,32 +222,6 @@ class ConditionedRecipe(Recipe[ConditionedSettings, Pairing | Lead, Staged]):
         return span_layout(candidate.video, core, context, rng, settings, usable)
 
     def _usable(self, video: Video, pairing: Pairing, core: Span, reach: Seconds) -> Span:
-        """The footage around the core in which the anchor's class occurs only once."""
-        anchor, usable = pairing.anchor, video.footage.span
-        if not self.settings.refuse_giveaways:
-            return usable
-        for other in pairing.agenda.near(core, reach + video.source.resolution_s):
-            if not (other.is_a(anchor) and other.shares_sense(anchor)):
-                continue
-            # The anchor's own rows for another sense are the same occurrence.
-            same = other.sense != anchor.sense and other.meaning == anchor.meaning
-            if other is anchor or (same and other.span.overlaps(anchor.span)):
-                continue
-            again = other.span.widened(video.source.resolution_s / 2)
-            if again.overlaps(core):
-                raise Reject("anchor_repeats", f"{other.label!r} is also at {other.span.start:g} s")
-            if again.end <= core.start:
-                usable = Span(max(usable.start, again.end), usable.end)
-            else:
-                usable = Span(usable.start, min(usable.end, again.start))
-        return usable
-
-
-def _fits(other: Span, pairing: Pairing) -> bool:
-    """Loosely, of a span within reach: one that straddles the anchor's edge could be meant too."""
-    anchor = pairing.anchor.span
-    if pairing.relation == "after":
-        return other.start > anchor.start and other.end > anchor.end
-    if pairing.relation == "before":
-        return other.end < anchor.end and other.start < anchor.start
-    return other.overlaps(anchor)
+        if self.settings.refuse_giveaways:
+            return without_repeats(video, pairing, core, reach)
+        return video.footage.span

@@ -25,6 +25,9 @@ Task: TypeAlias = Literal[
 TASKS: tuple[Task, ...] = get_args(Task)
 MULTI_HOP: tuple[Task, ...] = ("causal", "tracking")
 
+TRAITS = "emotion", "age", "gender", "timbre", "pitch", "loudness"
+"""Of a voice."""
+
 SEGMENTS = "recordings/segments.parquet"
 CAPTIONS = "recordings/captions.parquet"
 SUMMARIES = "recordings/summaries.parquet"
@@ -69,8 +72,8 @@ class LongAudio(Category[Letter]):
     annexes: ClassVar[Mapping[str, Mapping[str, type]]] = {
         SEGMENTS: _TIMED | dict.fromkeys(("speech", "transcript", "gap"), str),
         CAPTIONS: _TIMED
-        | dict.fromkeys(("kind", "text", "speaker", "emotion", "age", "gender", "timbre"), str)
-        | {"pitch": str, "loudness": str, "pitch_hz": float, "loudness_db": float},
+        | dict.fromkeys(("kind", "text", "speaker", *TRAITS), str)
+        | {"pitch_hz": float, "loudness_db": float},
         SUMMARIES: dict.fromkeys(("language", "domain", "summary"), str),
     }
     response_format = (
@@ -111,8 +114,7 @@ class LongAudio(Category[Letter]):
 
     def captions(self, annexes: Annexes) -> Iterator[Landmark]:
         for row in annexes.get(CAPTIONS, ()):
-            voice = (row[key] for key in ("emotion", "age", "gender", "pitch", "timbre"))
-            manner = ", ".join(filter(None, voice))
+            manner = ", ".join(filter(None, map(row.get, TRAITS)))
             text = f"{row['speaker'] or row['kind']}: {row['text']}"
             yield Landmark(row["start"], row["end"], f"{text} ({manner})" if manner else text)
 

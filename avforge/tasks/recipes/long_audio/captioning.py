@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import model_validator
 
 from avforge.core.clock import Seconds, Span
 from avforge.core.effects import Soundtrack, together
@@ -20,8 +20,7 @@ from avforge.tasks.recipes.long_audio.recording import (
     Caption,
     Clip,
     Kind,
-    Loudness,
-    Pitch,
+    Voicing,
     joined_words,
 )
 from avforge.tasks.recipes.panel import UNASKED
@@ -33,28 +32,20 @@ _UTTERANCE_MARGIN: Seconds = 0.2
 _SHORTEST_UTTERANCE: Seconds = 0.3
 
 
-class Entry(BaseModel):
-    model_config = Form.model_config
-
+@dataclass(frozen=True)
+class Entry:
     start: ClipTime
     end: ClipTime
     text: str
 
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def __post_init__(self) -> None:
         if self.end < self.start:
             raise ValueError(f"nothing lasts from {self.start:g} to {self.end:g} s")
-        return self
 
 
-class Voice(Entry):
-    speaker: str | None = None
-    emotion: str | None = None
-    age: str | None = None
-    gender: str | None = None
-    timbre: str | None = None
-    pitch: Pitch | None = None
-    loudness: Loudness | None = None
+@dataclass(frozen=True)
+class Voice(Voicing, Entry):
+    pass
 
 
 class Heard(Form):
@@ -136,7 +127,7 @@ def _speaks(clip: Clip) -> bool:
 
 def _placed(kind: Kind, entry: Entry, clip: Span) -> Caption:
     start, end = (min(round(clip.start + time, 3), clip.end) for time in (entry.start, entry.end))
-    traits = entry.model_dump(exclude={"start", "end", "text"})
+    traits = {each.name: getattr(entry, each.name, None) for each in fields(Voicing)}
     return Caption(kind, Span(start, end), " ".join(entry.text.split()), **traits)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias
 
 from avforge.categories.category import Annexes, Row
-from avforge.categories.long_audio import CAPTIONS, SEGMENTS, SUMMARIES, encode_spans
+from avforge.categories.long_audio import CAPTIONS, SEGMENTS, SUMMARIES, TRAITS, encode_spans
 from avforge.core.clock import Seconds, Span
 from avforge.core.measurements import Turn
 from avforge.core.source import Language
@@ -14,16 +14,11 @@ Kind: TypeAlias = Literal["voice", "sound", "music"]
 Pitch: TypeAlias = Literal["low", "medium", "high"]
 Loudness: TypeAlias = Literal["soft", "medium", "loud"]
 
-TRAITS = "emotion", "age", "gender", "timbre", "pitch", "loudness"
 
+@dataclass(frozen=True, kw_only=True)
+class Voicing:
+    """Who speaks, and how."""
 
-@dataclass(frozen=True, slots=True)
-class Caption:
-    """One thing that is heard, in seconds of the recording."""
-
-    kind: Kind
-    span: Span
-    text: str
     speaker: str | None = None
     emotion: str | None = None
     age: str | None = None
@@ -31,6 +26,15 @@ class Caption:
     timbre: str | None = None
     pitch: Pitch | None = None
     loudness: Loudness | None = None
+
+
+@dataclass(frozen=True)
+class Caption(Voicing):
+    """One thing that is heard, in seconds of the recording."""
+
+    kind: Kind
+    span: Span
+    text: str
     pitch_hz: float | None = None
     loudness_db: float | None = None
 

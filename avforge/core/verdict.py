@@ -1,10 +1,12 @@
 """What people say about items. A workspace keeps it in journals, outside its releases."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime, model_validator
 
+from avforge.core.clock import Seconds
 from avforge.core.item import Split
 from avforge.core.stored import Stored
 
@@ -39,6 +41,18 @@ class OnItem(Entry):
     """A digest of the question and the clip."""
 
 
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """What it takes to find a verdict's subject again, once the item is cut or worded anew."""
+
+    question: str
+    """With any options."""
+    fingerprint: str
+    """Of the item's own video."""
+    offset_s: Seconds
+    """A time in that video, less the same moment's time in the clip."""
+
+
 class Verdict(OnItem):
     """A reviewer's later verdict on the same question, clip and answer takes its place."""
 
@@ -51,6 +65,7 @@ class Verdict(OnItem):
     errors: tuple[str, ...] = ()
     notes: str = ""
     corrected: str | None = None
+    scene: Scene | None = None
 
     @property
     def outcome(self) -> Outcome:

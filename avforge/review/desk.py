@@ -28,7 +28,7 @@ from avforge.review import sampling
 from avforge.review.catalog import Catalog
 from avforge.review.slides import Clip, Reference, Task, reference_of, task_of
 from avforge.tasks.release.tables import item_of
-from avforge.tasks.verdicts import Verdicts, posed, reference
+from avforge.tasks.verdicts import Verdicts, posed, reference, scene_of
 
 _NAME = re.compile(r"\w[\w .'@-]{0,59}")
 
@@ -175,6 +175,7 @@ class Desk:
             **given.model_dump(exclude={"answer"}),
             time=_after(v for v in self._verdicts.read() if v.item == name),
             answer=reference(item),
+            scene=scene_of(item),
             corrected=None if given.answer is None else self._correction(item, given),
         )
         self._verdicts.append(verdict)

@@ -90,7 +90,8 @@ def item_trail(catalog: Catalog, row: Row, verdicts: Verdicts) -> Trail:
     item, category = item_of(row), CATEGORIES.get(row["category"])
     names = "answer", "answer_origin", *category.columns, "media", "duration", "split"
     names += "bundle_id", "group_id", "origin_id", "license"
-    standing = [*verdicts.on(item), *verdicts.behind(item)]
+    standing = {(v.reviewer, v.time) for v in (*verdicts.on(item), *verdicts.behind(item))}
+    given = verdicts.by_item.get(item.id, ())
     return Trail(
         item.id,
         item.category,
@@ -100,7 +101,7 @@ def item_trail(catalog: Catalog, row: Row, verdicts: Verdicts) -> Trail:
         {name: row[name] for name in ("question", *names) if row[name] is not None},
         _steps(item.trail, catalog.workspace),
         _gates(item, giveaways=catalog.refuses_giveaways(item.category)),
-        [Judgement(v, v.outcome, v not in standing) for v in verdicts.by_item.get(item.id, ())],
+        [Judgement(v, v.outcome, (v.reviewer, v.time) not in standing) for v in given],
         item.draft.upstream,
         cuts_of(item.draft.timeline),
     )

@@ -6,24 +6,46 @@ from operator import attrgetter
 from typing import Self
 
 from avforge.categories import CATEGORIES
+from avforge.categories.category import Row
 from avforge.core.errors import Reject
 from avforge.core.hashing import digest
 from avforge.core.item import Bundle, Item
 from avforge.core.journal import Journal
-from avforge.core.verdict import Verdict
+from avforge.core.timeline import Timeline
+from avforge.core.verdict import Scene, Verdict
 from avforge.core.workspace import Workspace
 from avforge.gates import check_bundle
 
+# A span may lose up to a frame where its clip ends.
+_SAME_TIME_S = 0.05
+
 
 def posed(item: Item) -> str:
+    return _digest(scene_of(item).question, item.draft.timeline)
+
+
+def _digest(question: str, timeline: Timeline) -> str:
     """Stored verdicts hold this digest, so what goes into it must never change."""
-    draft, timeline = item.draft, item.draft.timeline
-    question = CATEGORIES.get(item.category).posed({**draft.columns, "question": draft.question})
     tracks = [
         [(piece.source.id, piece.source.fingerprint, piece.start, piece.length) for piece in track]
         for track in (timeline.picture, timeline.sound)
     ]
     return digest(question, timeline.rate.as_integer_ratio(), tracks)
+
+
+def scene_of(item: Item) -> Scene:
+    timeline = item.draft.timeline
+    offsets = (
+        taken.start - placed.start
+        for source, taken, placed in timeline.placements("sound")
+        if source == timeline.lead
+    )
+    question = CATEGORIES.get(item.category).posed(_asked(item))
+    return Scene(question, timeline.lead.fingerprint, next(offsets, 0.0))
+
+
+def _asked(item: Item) -> Row:
+    return {**item.draft.columns, "question": item.draft.question}
 
 
 def reference(item: Item) -> str:
@@ -53,18 +75,30 @@ class Verdicts:
         return cls(by_item)
 
     def on(self, item: Item) -> list[Verdict]:
-        """Those given on the item just as it is."""
-        return [each for each in self._on_task(item) if each.answer == reference(item)]
+        """Those given on the item just as it is, and faults that its answer still has."""
+        last = {
+            each.reviewer: each
+            for each in self._on_task(item)
+            if _is_reference(each.answer, each, item)
+        }
+        standing = (v for v in last.values() if v.finds_fault or v.posed == posed(item))
+        return sorted(standing, key=attrgetter("time"))
 
     def behind(self, item: Item) -> list[Verdict]:
         """The corrections that gave the item its answer."""
-        return [each for each in self._on_task(item) if each.corrected == reference(item)]
+        return [
+            each
+            for each in self._on_task(item)
+            if each.corrected and _is_reference(each.corrected, each, item)
+        ]
 
     def approves(self, item: Item) -> bool:
-        return bool(self.behind(item)) or any(v.outcome == "accepted" for v in self.on(item))
+        """Only someone who saw this very question and clip can."""
+        accepted = [each for each in self.on(item) if each.outcome == "accepted"]
+        return any(each.posed == posed(item) for each in (*accepted, *self.behind(item)))
 
     def has_lapsed(self, item: Item) -> bool:
-        """It was found faulty and has changed, and nobody has looked at it since."""
+        """It was found faulty, what was at fault has changed, and nobody has looked since."""
         faulted = any(each.finds_fault for each in self.by_item.get(item.id, ()))
         return faulted and not self.on(item) and not self.behind(item)
 
@@ -88,7 +122,8 @@ class Verdicts:
         if not (given := self.by_item.get(item.id)):
             return []
         task = posed(item)
-        return [each for each in given if each.posed == task]
+        found = (each if each.posed == task else _followed(each, item) for each in given)
+        return [each for each in found if each]
 
     def _settled(self, item: Item) -> Item:
         """The gravest verdict wins. A corrected item may have been judged again, and so on.
@@ -110,6 +145,46 @@ class Verdicts:
             draft = replace(item.draft, answer=fixes[-1], answer_origin="human")
             item = replace(item, draft=draft, trail=(*item.trail, f"a reviewer corrected {answer}"))
         return item
+
+
+def _followed(verdict: Verdict, item: Item) -> Verdict | None:
+    """A verdict on another form of the item, on this clip's clock. None if it no longer holds."""
+    category, then, now = CATEGORIES.get(item.category), verdict.scene, scene_of(item)
+    if then is None or then.fingerprint != now.fingerprint:
+        return None
+    reworded = then.question != now.question
+    if reworded and category.options(_asked(item)):
+        # The same letter now means something else.
+        return None
+    recut = _digest(then.question, item.draft.timeline) != verdict.posed
+    mended = {"wording": reworded, "media": recut}
+    if verdict.corrected is None and verdict.errors and all(map(mended.get, verdict.errors)):
+        return None
+
+    def moved(answer: str) -> str:
+        shift = then.offset_s - now.offset_s
+        return category.encode(
+            category.retimed(category.decode(answer), lambda time: round(time + shift, 3))
+        )
+
+    corrected = verdict.corrected and moved(verdict.corrected)
+    return verdict.model_copy(update={"answer": moved(verdict.answer), "corrected": corrected})
+
+
+def _is_reference(answer: str, verdict: Verdict, item: Item) -> bool:
+    """One of a verdict's answers. If it comes from another cut, it has been rounded."""
+    if answer == reference(item):
+        return True
+    if verdict.posed == posed(item):
+        return False
+    category = CATEGORIES.get(item.category)
+    ours, theirs = item.draft.answer, category.decode(answer)
+    if category.retimed(ours, lambda _: 0.0) != category.retimed(theirs, lambda _: 0.0):
+        return False
+    return all(
+        max(abs(one.start - other.start), abs(one.end - other.end)) <= _SAME_TIME_S
+        for one, other in zip(category.spans(ours), category.spans(theirs), strict=True)
+    )
 
 
 def _rejection(verdict: Verdict) -> Reject:

@@ -94,7 +94,8 @@ def described_leak(leak: Leak) -> str:
 
 def summary(audit: Audit) -> str:
     if not audit.findings:
-        return "No blind guess could be tried."
+        reasons = ", or ".join(dict.fromkeys(audit.untested.values())) or "there are no items"
+        return f"No blind guess could be tried, since {reasons}."
     standings = Counter(each.standing for each in audit.findings)
     tried = f"{len(audit.findings)} blind guesses were tried on {' and '.join(audit.splits)}."
     doubt = f" Above their ceilings, but maybe by luck: {standings['unsure']}."

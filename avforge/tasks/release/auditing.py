@@ -138,13 +138,13 @@ def _try(
     findings = tuple(try_baselines(category, train, scored, settings)) if scored else ()
     untested = ""
     if not scored:
-        untested = f"it has no items in {' or '.join(splits)}"
+        untested = f"none of the items is in {' or '.join(splits)}"
     elif not (category.labels or category.timed or category.worded):
-        untested = "its category says of no metric that it could be guessed"
+        untested = "the category says of no metric that it could be guessed"
     elif not findings:
-        untested = "its items are of one group, and there is no other to fit on"
+        untested = "the items are of one group, and there is no other to fit on"
     elif category.needs_timing and not traits:
-        untested = "the classifiers need its clips"
+        untested = "the classifiers need the clips"
     return _Trial(findings, uses_of(rows), untested, traits)
 
 

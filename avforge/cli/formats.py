@@ -53,8 +53,6 @@ def export(
         show_json(exported)
     else:
         print(f"Wrote {exported.items:,} items to {exported.out}")
-        for caution in exported.cautions:
-            print(caution)
         for category, reasons in exported.rejected.items():
             print(f"Rejected in {category}: {', '.join(f'{n:,} {r}' for r, n in reasons.items())}")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import secrets
 from fractions import Fraction
 from pathlib import Path
 
@@ -26,3 +27,8 @@ def seeded(*parts: object) -> random.Random:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def secret_seed() -> int:
+    """Of 19 digits."""
+    return secrets.randbelow(8 * 10**18) + 10**18

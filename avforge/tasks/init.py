@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
 from avforge.converters.discovery import Findings, Found, Skipped, find_datasets
 from avforge.core.errors import InputError
+from avforge.core.hashing import secret_seed
 from avforge.core.manifest import Manifest
 
 __all__ = ["Findings", "Found", "Skipped", "Written", "find_datasets", "write_manifest"]
@@ -55,7 +55,7 @@ def _manifest(findings: Findings, base: Path) -> str:
 # Paths are relative to this file.
 name: my-bench
 workspace: work  # cache, state and releases
-seed: {secrets.randbelow(8 * 10**18) + 10**18}  # keep it secret, if you will withhold test
+seed: {secret_seed()}  # keep it secret, if you will withhold test
 rules: {default["rules"].default}  # `paper` follows the papers as written
 
 # By default, every category that the sources can serve.

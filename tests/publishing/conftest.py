@@ -22,6 +22,7 @@ def build_published(folder):
         about={"description": f"About {MARKUP}", "url": "https://example.org/bench"},
         categories=["onset", "sync", "next_step"],
         sources=[MINE | {"license": "CC BY-NC 4.0"}],
+        seed=10**18,
         splits={"test": 0.5},
         caps={"per_category": {"sync": 16}},
         settings={"onset": {"context_s": [7, 9]}, "sync": {"clip_s": [3, 4]}},

@@ -1,6 +1,7 @@
 """What a build makes of verdicts, and what `diff` and `explain` then say."""
 
 import json
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
@@ -20,7 +21,8 @@ from avforge.review.trail import explain
 from avforge.tasks.formats import export
 from avforge.tasks.planning import plan
 from avforge.tasks.project import load_project
-from avforge.tasks.verdicts import Verdicts, posed
+from avforge.tasks.release.tables import item_of
+from avforge.tasks.verdicts import Verdicts, posed, scene_of
 from tests.benches import items_of, rejections_of
 from tests.review.sittings import ACCEPT, INVALID, WRONG, desk_at, judge, shifted
 from tests.selftiming import Film
@@ -30,6 +32,15 @@ VIDEO = MediaRef("mine/v1", "abc")
 CLIP = Timeline(VIDEO, Fraction(25), (Piece(VIDEO, 0, 250),), (Piece(VIDEO, 0, 480_000),))
 DRAFT = Draft("When?", 4.0, "upstream", CLIP)
 ITEM = Item("i", "onset", "train", "g", "b", "mine", "v1", "v1", "CC0", DRAFT, ())
+FILLER = MediaRef("mine/v2", "xyz")
+# Two seconds of filler, and then the video from its first second on.
+RECUT = Timeline(
+    VIDEO,
+    Fraction(25),
+    (Piece(FILLER, 0, 50), Piece(VIDEO, 25, 225)),
+    (Piece(FILLER, 0, 96_000), Piece(VIDEO, 48_000, 432_000)),
+)
+SECRET_SEED = 10**19 - 1
 STORED = (
     '{"format_version":1,"reviewer":"ana","time":"2027-01-04T12:00:00Z","release":"v0001",'
     '"item":"i","bundle":"b","category":"onset","dataset":"mine","split":"train",'
@@ -45,7 +56,8 @@ def outcome(*said, item=ITEM):
         fields = verdict if isinstance(verdict, dict) else WRONG | {"corrected": str(verdict)}
         time = datetime(2027, 1, 4, tzinfo=UTC) + timedelta(minutes=minute)
         given = {"reviewer": reviewer, "answer": str(seen), "time": time, "posed": posed(ITEM)}
-        given |= {"correct": None, "corrected": None} | fields
+        given |= {"correct": None, "corrected": None, "errors": (), "scene": scene_of(ITEM)}
+        given |= fields
         verdicts.append(Verdict.model_validate_json(STORED).model_copy(update=given))
     try:
         [settled] = Verdicts.among(reversed(verdicts)).applied((item,), giveaways=True)
@@ -76,12 +88,43 @@ def test_the_gravest_standing_verdict_wins(said, expected):
     assert outcome(*said) == expected
 
 
-def test_a_verdict_lapses_with_the_question_or_the_clip_and_not_with_the_split():
-    later = replace(CLIP, sound=(Piece(VIDEO, 1, 480_000),))
-    other = replace(CLIP, picture=(Piece(MediaRef("mine/v1", "def"), 0, 250),))
-    for change in ({"question": "When, then?"}, {"timeline": later}, {"timeline": other}):
-        assert outcome(("a", 4.0, 5.0), item=replace(ITEM, draft=replace(DRAFT, **change))) == 4.0
-    assert outcome(("a", 4.0, 5.0), item=replace(ITEM, split="test", trail=("new",))) == 5.0
+RECUT_ONLY = {"timeline": RECUT, "answer": 5.0}
+REWORDED = {"question": "When, then?"}
+REPLACED = {"timeline": replace(CLIP, lead=MediaRef("mine/v1", "def"))} | REWORDED
+
+
+@pytest.mark.parametrize(
+    ("said", "change", "expected"),
+    [
+        ([("a", 4.0, WRONG)], RECUT_ONLY, "rejected_in_review"),
+        ([("a", 4.0, WRONG)], RECUT_ONLY | {"answer": 5.02}, "rejected_in_review"),
+        ([("a", 4.0, INVALID)], RECUT_ONLY | REWORDED, "rejected_in_review"),
+        ([("a", 4.0, 5.0)], RECUT_ONLY, 6.0),
+        ([("a", 4.0, 5.0), ("b", 5.0, 7.0)], RECUT_ONLY | REWORDED, 8.0),
+        ([("a", 4.0, 0.5)], RECUT_ONLY, "onset_in_filler"),
+        ([("a", 4.0, WRONG), ("a", 4.0, ACCEPT)], RECUT_ONLY, 5.0),
+        ([("a", 4.0, WRONG)], RECUT_ONLY | {"answer": 4.0}, 4.0),
+        ([("a", 4.0, WRONG)], REPLACED, 4.0),
+        ([("a", 4.0, INVALID | {"errors": ("wording",)})], REWORDED, 4.0),
+        ([("a", 4.0, INVALID | {"errors": ("wording",)})], RECUT_ONLY, "rejected_in_review"),
+        ([("a", 4.0, INVALID | {"errors": ("media",)})], RECUT_ONLY, 5.0),
+        ([("a", 4.0, INVALID | {"errors": ("media",)})], REWORDED, "rejected_in_review"),
+        ([("a", 4.0, INVALID | {"errors": ("wording", "absent")})], REWORDED, "rejected_in_review"),
+    ],
+)
+def test_a_fault_stands_until_what_was_at_fault_changes(said, change, expected):
+    assert outcome(*said, item=replace(ITEM, draft=replace(DRAFT, **change))) == expected
+
+
+def test_an_approval_holds_only_for_the_question_and_clip_that_were_seen():
+    correction = Verdict.model_validate_json(STORED).model_copy(update={"scene": scene_of(ITEM)})
+    acceptance = correction.model_copy(update={"correct": True, "corrected": None})
+    moved = replace(ITEM, split="test", trail=("new",))
+    recut = replace(ITEM, draft=replace(DRAFT, **RECUT_ONLY))
+    for given in (correction, acceptance):
+        verdicts = Verdicts.among([given])
+        settled = [verdicts.applied((item,), giveaways=True)[0] for item in (moved, recut)]
+        assert [verdicts.approves(item) for item in settled] == [True, False]
 
 
 def test_a_verdict_of_format_1_still_applies():
@@ -133,9 +176,9 @@ def test_verdicts_on_a_carried_category_wait_and_then_stay_applied(bench):
     assert [(each.outcome, each.lapsed) for each in trail.verdicts] == [("corrected", False)]
 
 
-def test_a_new_wording_lapses_verdicts_and_shows_in_the_diff(bench):
+def test_a_new_wording_lapses_a_complaint_about_the_wording_and_shows_in_the_diff(bench):
     old, [bad, *_] = bench.latest.resolve(), in_train(bench)
-    judge(old, bad, **INVALID)
+    judge(old, bad, **INVALID, errors=("wording",))
     prompts = write_prompts(bench.folder / "prompts", {"span/both": "Spans of {{ label }}?"})
     built = bench.build(only="span", prompts=prompts, settings={"onset": {"context_s": [7, 7]}})
     assert built.lapsed == {"span": 1}
@@ -144,6 +187,31 @@ def test_a_new_wording_lapses_verdicts_and_shows_in_the_diff(bench):
     assert changes(old, built.release) == {"reworded": [i["id"] for i in items_of(old, "span")]}
     assert found.prompts["span/both"].endswith("\n+Spans of {{ label }}?")
     assert found.settings == [], "onset was carried over, and so was not made with its new setting"
+
+
+def test_faults_outlast_new_context_and_new_words(bench):
+    old, (bad, off, *_) = bench.latest.resolve(), in_train(bench)
+    judge(old, bad, **WRONG)
+    judge(old, off, **WRONG, answer=shifted(off, 0.25))
+    prompts = write_prompts(bench.folder / "prompts", {"span/both": "Spans of {{ label }}?"})
+    context = {"random_context": True, "context_s": [3, 3], "min_own_context_s": 0}
+    built = bench.build(only="span", prompts=prompts, settings={"span": context})
+    reasons = {row["id"]: row["reason"] for row in rejections_of(built.release)}
+    assert (reasons[bad["bundle_id"]], built.lapsed) == ("rejected_in_review", {})
+    [new] = [item for item in in_train(bench) if item["id"] == off["id"]]
+    assert new["timeline"] != off["timeline"] and new["answer_origin"] == "human"
+
+    def in_source(row):
+        item = item_of(row | {"answer": json.dumps(row["answer"])})
+        return item.draft.timeline.to_source("picture", item.draft.answer[0].start)[1]
+
+    assert in_source(new) == pytest.approx(in_source(off) + 0.25, abs=0.002)
+    [trail] = explain(built.release, off["id"])
+    assert [(each.outcome, each.lapsed) for each in trail.verdicts] == [("corrected", False)]
+
+    judge(old, bad, **ACCEPT)
+    bench.build(only="span")
+    assert bad["id"] in {item["id"] for item in in_train(bench)}
 
 
 def test_the_diff_tells_new_items_renders_settings_and_moved_groups(bench):
@@ -188,18 +256,24 @@ def test_explain_finds_items_rejections_and_videos(bench):
 
 
 def test_withholding_test_hides_its_items_while_they_are_all_pending(bench, tmp_path):
-    items = items_of(bench.latest)
+    items = items_of(bench.build(seed=SECRET_SEED).release)
     judge(bench.latest, next(item for item in items if item["split"] == "train"), **ACCEPT)
-    bench.build(approval=["onset", "span"])
+    bench.build(approval=["onset", "span"], seed=SECRET_SEED)
     out = export(bench.latest, "release", tmp_path / "out", withhold_test=True).out
     assert rejections_of(out) == []
     assert "seed" not in json.loads((out / "release.json").read_text())["manifest"]
 
 
-def test_a_seed_that_could_be_guessed_is_named_when_test_is_withheld(bench, tmp_path):
-    def cautions(name, **options):
-        return export(bench.latest, "release", tmp_path / name, **options).cautions
+def test_test_is_not_withheld_behind_a_seed_that_could_be_guessed(bench, tmp_path):
+    def withhold():
+        return export(bench.latest, "release", tmp_path / "out", withhold_test=True)
 
-    assert (len(cautions("a", withhold_test=True)), cautions("b")) == (1, [])
-    bench.build(seed=10**19 - 1)
-    assert cautions("c", withhold_test=True) == []
+    with pytest.raises(InputError, match="built with the seed 0") as refusal:
+        withhold()
+    assert not (tmp_path / "out").exists()
+    offered = int(re.search(r"`seed: (\d+)`", str(refusal.value))[1])
+    bench.build(seed=offered, only="span")
+    with pytest.raises(InputError, match="built with the seed 0"):
+        withhold()
+    bench.build(seed=offered)
+    assert withhold().items

@@ -75,7 +75,6 @@ class Exported:
     items: int
     rejected: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """Items that the format cannot hold, by category and reason."""
-    cautions: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

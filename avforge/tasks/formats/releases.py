@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from avforge.core.errors import InputError, Reject
-from avforge.core.hashing import sha256_of
+from avforge.core.hashing import secret_seed, sha256_of
 from avforge.core.release import SKETCHES
 from avforge.tasks.formats.format import Exported, Format, Shipment
 from avforge.tasks.parquet import write_rows
@@ -17,18 +17,16 @@ _LEAST_SECRET_SEED = 10**15
 
 
 def _extract(shipment: Shipment) -> Extract:
-    withheld = ["test"] if shipment.options.get("withhold_test") else []
-    return shipment.extract([split for split in shipment.splits if split not in withheld])
-
-
-def _exported(extract: Extract, out: Path) -> Exported:
-    seeds = (method.seed for method in extract.shelf.release.methods.values())
-    guessable = any(seed is not None and seed < _LEAST_SECRET_SEED for seed in seeds)
-    caution = (
-        "The seed is small enough to guess, so anyone with the sources can build the withheld "
-        "items. Build with a `seed` of 19 random digits."
-    )
-    return Exported(out, extract.size, cautions=[caution] if guessable and extract.withheld else [])
+    if not shipment.options.get("withhold_test"):
+        return shipment.extract(shipment.splits)
+    for method in shipment.release.methods.values():
+        if method.seed is not None and method.seed < _LEAST_SECRET_SEED:
+            raise InputError(
+                f"--withhold-test: this release was built with the seed {method.seed}, so anyone "
+                "with the sources could build its test items and read their answers. Put "
+                f"`seed: {secret_seed()}` in the manifest, and build every category again."
+            )
+    return shipment.extract([split for split in shipment.splits if split != "test"])
 
 
 def _write_whole(shipment: Shipment, out: Path) -> Exported:
@@ -38,7 +36,7 @@ def _write_whole(shipment: Shipment, out: Path) -> Exported:
     shipment.share(extract.clips, out)
     files = {path: shipment.release.files[path] for path in extract.clips}
     derive(extract, out, Threads(shipment.progress), files=files, unrendered={})
-    return _exported(extract, out)
+    return Exported(out, extract.size)
 
 
 def _write_media_free(shipment: Shipment, out: Path) -> Exported:
@@ -60,7 +58,7 @@ def _write_media_free(shipment: Shipment, out: Path) -> Exported:
     unrendered = {path: checksums[path] for path in extract.clips}
     files = {SKETCHES: sha256_of(out / SKETCHES)}
     derive(extract, out, scheduler, files=files, unrendered=unrendered)
-    return _exported(extract, out)
+    return Exported(out, extract.size)
 
 
 WHOLE = Format("release", _write_whole, ("withhold_test",))

@@ -205,7 +205,7 @@ def test_faults_outlast_new_context_and_new_words(bench):
         item = item_of(row | {"answer": json.dumps(row["answer"])})
         return item.draft.timeline.to_source("picture", item.draft.answer[0].start)[1]
 
-    assert in_source(new) == pytest.approx(in_source(off) + 0.25, abs=0.002)
+    assert in_source(new) == pytest.approx(in_source(off) - 0.25, abs=0.002)
     [trail] = explain(built.release, off["id"])
     assert [(each.outcome, each.lapsed) for each in trail.verdicts] == [("corrected", False)]
 

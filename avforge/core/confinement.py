@@ -50,3 +50,8 @@ def is_disguised(file: Path) -> bool:
     offset, magic = _MAGIC[file.suffix]
     with file.open("rb") as content:
         return content.read(offset + len(magic))[offset:] != magic
+
+
+def refuse_inside(release: Path, path: Path, option: str) -> None:
+    if path.resolve().is_relative_to(release.resolve()):
+        raise InputError(f"{option}: {path} is inside the release, which must not change")

@@ -60,6 +60,12 @@ def parse_section(section: type[S], given: object, *, file: Path, at: tuple[str,
         raise InputError("\n".join(_describe(file, at, fault) for fault in faults)) from None
 
 
+def first_fault(error: ValidationError) -> str:
+    """For what programs write, where one fault is enough to go by."""
+    fault = error.errors()[0]
+    return ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
+
+
 def _describe(file: Path, at: tuple[str, ...], fault: ErrorDetails) -> str:
     context = fault.get("ctx", {})
     steps = [*at, *fault["loc"], *([context["key"]] if "key" in context else [])]

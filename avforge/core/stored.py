@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from avforge.core.errors import InputError
 from avforge.core.files import write_durably
 from avforge.core.limits import STORED_BYTES
+from avforge.core.schema import first_fault
 
 
 class _Header(BaseModel):
@@ -36,9 +37,7 @@ class Stored(BaseModel):
                 )
             return cls.model_validate_json(content)
         except ValidationError as error:
-            fault = error.errors()[0]
-            field = "".join(f"{step}: " for step in fault["loc"])
-            raise InputError(f"{where} is damaged: {field}{fault['msg']}") from None
+            raise InputError(f"{where} is damaged: {first_fault(error)}") from None
 
     def write(self, path: Path) -> None:
         write_durably(path, self.model_dump_json(indent=1).encode() + b"\n")

@@ -11,6 +11,7 @@ from avforge.core.clock import Seconds
 from avforge.core.errors import Reject
 from avforge.core.forms import Form
 from avforge.core.limits import REPLY_CHARACTERS, REPLY_NESTING, nesting_of
+from avforge.core.schema import first_fault
 from avforge.core.state import Reply
 
 F = TypeVar("F", bound=Form)
@@ -40,9 +41,7 @@ def parse(reply: Reply, form: type[F], duration: Seconds | None = None) -> F:
     try:
         return form.model_validate(filled, context={"duration": duration} if duration else None)
     except ValidationError as error:
-        fault = error.errors()[0]
-        field = "".join(f"{step}: " for step in fault["loc"])
-        raise _invalid(f"{field}{fault['msg']}, in {text[:200]!r}") from None
+        raise _invalid(f"{first_fault(error)}, in {text[:200]!r}") from None
 
 
 def _only_object(text: str) -> dict[str, Any]:

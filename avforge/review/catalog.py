@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from avforge.categories import CATEGORIES
 from avforge.categories.category import Annexes, Row
+from avforge.core.confinement import refuse_inside
 from avforge.core.errors import InputError
 from avforge.core.release import PENDING, Release, items_path
 from avforge.core.workspace import Workspace
@@ -31,9 +32,8 @@ class Catalog:
         if self._workspace is None:
             inside = self.folder.parent.name == "releases"
             return Workspace(self.folder.parents[1]) if inside else None
-        if (root := self._workspace.resolve()).is_relative_to(self.folder):
-            raise InputError(f"--workspace: {root} is inside the release, which must not change")
-        return Workspace(root)
+        refuse_inside(self.folder, self._workspace, "--workspace")
+        return Workspace(self._workspace.resolve())
 
     def home(self) -> Workspace:
         if self.workspace is None:

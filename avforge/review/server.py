@@ -16,6 +16,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from avforge.core.errors import InputError
+from avforge.core.schema import first_fault
 from avforge.review.desk import Desk, Submission, Unknown, reviewer_named
 from avforge.review.guard import Guard, token_for
 from avforge.review.peaks import peaks_of
@@ -104,6 +105,5 @@ def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, OSError):
         return PlainTextResponse(f"{error.strerror} ({error.filename or 'the workspace'})", 503)
     if isinstance(error, ValidationError):
-        fault = error.errors()[0]
-        return PlainTextResponse("".join(f"{step}: " for step in fault["loc"]) + fault["msg"], 422)
+        return PlainTextResponse(first_fault(error), 422)
     return PlainTextResponse(str(error), 404 if isinstance(error, Unknown) else 422)

@@ -12,6 +12,7 @@ from avforge.categories.category import Row
 from avforge.converters.media import MediaIndex
 from avforge.core.cache import Cache
 from avforge.core.clock import Seconds
+from avforge.core.confinement import refuse_inside
 from avforge.core.errors import InputError, Reject
 from avforge.core.files import share
 from avforge.core.footage import MediaRef, Video
@@ -193,8 +194,7 @@ def _materialize(workshop: _Workshop, media: Sequence[Path], out: Path) -> Mater
 
 def _clear(out: Path, shelf: Shelf) -> None:
     """Of what an earlier run wrote there, all but its cache."""
-    if out.resolve().is_relative_to(shelf.folder):
-        raise InputError(f"--out: {out} is inside the release, which must not change")
+    refuse_inside(shelf.folder, out, "--out")
     if out.exists() and not (out / _WORK).is_dir() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} exists, and is not an empty folder")
     if (out / INDEX).exists():

@@ -47,7 +47,9 @@ def questions_of(exam: Exam, setup: Setup, condition: Condition) -> Iterator[Que
     mode, seed = setup.options.mode, setup.project.manifest.seed
     for paper in exam.papers.values():
         for row in paper.rows:
-            source, duration = _media(exam, row), row["duration"]
+            source, duration = exam.shelf.media(row), row["duration"]
+            if not duration > 0:
+                raise InputError(f"{exam.folder}: {row['id']} has no duration")
             has_picture = Path(source.id).suffix.lower() not in _SOUND_FILES
             if condition.needs_picture and not has_picture:
                 continue
@@ -91,17 +93,6 @@ def _posed(
             for part in question.captioned
         ],
     )
-
-
-def _media(exam: Exam, row: Row) -> MediaRef:
-    if (path := row.get("media")) not in exam.release.files:
-        raise InputError(
-            f"{exam.folder} does not hold the media of {row['id']}. If it is a release "
-            "without media, run `avforge materialize` first."
-        )
-    if not row["duration"] > 0:
-        raise InputError(f"{exam.folder}: {row['id']} has no duration")
-    return MediaRef(str(path), exam.release.files[str(path)])
 
 
 def _parts(source: MediaRef, duration: Seconds) -> tuple[View, ...]:

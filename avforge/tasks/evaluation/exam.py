@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from avforge.categories import CATEGORIES, Category, category_named
 from avforge.categories.category import Row
-from avforge.core.confinement import is_disguised
 from avforge.core.errors import InputError, suggest
 from avforge.core.hashing import sha256_of
 from avforge.core.item import Split
-from avforge.core.release import INDEX, Release, items_path
-from avforge.tasks.parquet import read_rows
+from avforge.core.release import INDEX, items_path
+from avforge.core.schema import first_fault
+from avforge.tasks.release.shelf import Shelf
 
 _NEEDED = "id", "group_id", "dataset", "question", "answer", "duration"
 _OPTIONAL = "response_format", "media"
@@ -50,11 +50,14 @@ class Paper:
 
 @dataclass(frozen=True, slots=True)
 class Exam:
-    folder: Path
-    release: Release
+    shelf: Shelf
     edition: Edition
     split: Split
     papers: Mapping[str, Paper]
+
+    @property
+    def folder(self) -> Path:
+        return self.shelf.folder
 
     @property
     def ids(self) -> set[str]:
@@ -64,15 +67,15 @@ class Exam:
         """The category and split of every item in the release."""
         return {
             row["id"]: (name, split)
-            for name, counts in self.release.counts.items()
+            for name, counts in self.shelf.release.counts.items()
             for split in counts
-            for row in read_columns(self.folder, self.release, items_path(name, split), ["id"])
+            for row in self.shelf.read(items_path(name, split), ["id"])
         }
 
 
 def open_exam(folder: Path, split: Split, only: Iterable[str] = ()) -> Exam:
-    # `latest` may move while this runs.
-    release, folder = Release.open(folder), folder.resolve()
+    shelf = Shelf.open(folder)
+    release, folder = shelf.release, shelf.folder
     held = [name for name, counts in release.counts.items() if counts.get(split)]
     if not held:
         splits = {each for counts in release.counts.values() for each in counts}
@@ -81,44 +84,22 @@ def open_exam(folder: Path, split: Split, only: Iterable[str] = ()) -> Exam:
     if absent := sorted(wanted - set(held)):
         raise InputError(f"{folder} has no {absent[0]} items in {split}. It has {', '.join(held)}.")
     papers = {
-        name: _paper(folder, release, CATEGORIES.get(name, where=str(folder)), split)
+        name: _paper(shelf, CATEGORIES.get(name, where=str(folder)), split)
         for name in held
         if name in wanted or not wanted
     }
     edition = Edition(release.name, release.version, release.identity, sha256_of(folder / INDEX))
-    return Exam(folder, release, edition, split, papers)
+    return Exam(shelf, edition, split, papers)
 
 
-def checked_file(folder: Path, path: str, checksum: str | None) -> Path:
-    """A file of the release, if it has the checksum that `release.json` gives it."""
-    file = folder / path
-    if checksum is None:
-        raise InputError(f"{folder} names {path!r}, which is not one of its files")
-    if not file.is_file():
-        raise InputError(f"{file} is missing. `avforge verify` checks the whole release.")
-    if sha256_of(file) != checksum:
-        raise InputError(f"{file} has changed since it was released: its checksum differs")
-    return file
-
-
-def checked_clip(folder: Path, path: str, checksum: str | None) -> Path:
-    if is_disguised(file := checked_file(folder, path, checksum)):
-        raise InputError(f"{file} cannot be shown to a model: it is neither MP4 nor FLAC")
-    return file
-
-
-def _paper(folder: Path, release: Release, category: Category[Any], split: Split) -> Paper:
+def _paper(shelf: Shelf, category: Category[Any], split: Split) -> Paper:
     path = items_path(category.name, split)
-    rows = read_columns(folder, release, path, [*_NEEDED, *_OPTIONAL, *category.columns])
+    rows = shelf.read(path, [*_NEEDED, *_OPTIONAL, *category.columns])
     for name in _NEEDED:
         if not rows or any(row.get(name) is None for row in rows):
-            raise InputError(f"{folder / path}: not every item has its `{name}`")
+            raise InputError(f"{shelf.folder / path}: not every item has its `{name}`")
     try:
         return Paper(category, rows, [category.decode(row["answer"]) for row in rows])
     except ValidationError as error:
-        problem = error.errors()[0]["msg"]
-        raise InputError(f"{folder / path}: an answer is malformed: {problem}") from None
-
-
-def read_columns(folder: Path, release: Release, path: str, columns: Sequence[str]) -> list[Row]:
-    return list(read_rows(checked_file(folder, path, release.files.get(path)), columns))
+        problem = first_fault(error)
+        raise InputError(f"{shelf.folder / path}: an answer is malformed: {problem}") from None

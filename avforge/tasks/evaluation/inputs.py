@@ -14,7 +14,7 @@ from avforge.core.hashing import digest
 from avforge.core.profile import InputProfile
 from avforge.core.workspace import Workspace
 from avforge.renderers import render, views
-from avforge.tasks.evaluation.exam import checked_clip
+from avforge.tasks.release.shelf import checked_clip
 from avforge.tasks.scheduling import Scheduler
 
 

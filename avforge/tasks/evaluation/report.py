@@ -13,7 +13,7 @@ from avforge.pages.layout import estimate, page, table, tag
 from avforge.scoring.intervals import RESAMPLES, Estimate
 from avforge.tasks.evaluation import biases, figures, modes
 from avforge.tasks.evaluation.entrants import HUMAN, Entrant, load_entrants
-from avforge.tasks.evaluation.exam import Exam, checked_file
+from avforge.tasks.evaluation.exam import Exam
 from avforge.tasks.evaluation.runs import Run
 
 
@@ -82,9 +82,9 @@ def _scores(exam: Exam, entrants: Sequence[Entrant]) -> list[Markup]:
 
 def _best_blind(exam: Exam) -> dict[tuple[str, str], Finding]:
     """By category and metric. An imported release may have no audit."""
-    if not (checksum := exam.release.files.get(AUDIT)):
+    if AUDIT not in exam.shelf.release.files:
         return {}
-    audit = Audit.read(checked_file(exam.folder, AUDIT, checksum))
+    audit = Audit.read(exam.shelf.file(AUDIT))
     findings = sorted(audit.findings, key=lambda each: each.score)
     return {(each.category, each.metric): each for each in findings if exam.split in audit.splits}
 

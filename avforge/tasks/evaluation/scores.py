@@ -79,13 +79,13 @@ class Scores:
             "format_version": FORMAT_VERSION,
         }
 
-    def save(self, folder: Path, **notes: object) -> None:
-        """Writes `scores.json`, with the notes added, and a record of each item."""
+    def save(self, folder: Path) -> None:
+        """Writes `scores.json`, and a record of each item."""
         metrics = [metric for each in self.marks.values() for metric in each.paper.category.metrics]
         names = "id", "category", "group_id", "dataset", "parser", "answer", "prediction", "invalid"
         columns: dict[str, type] = dict.fromkeys((*names, "release"), str)
         write_rows(folder / ITEMS, columns | dict.fromkeys(metrics, float), self._records())
-        write_durably(folder / SCORES, to_json(self.as_dict() | notes, indent=1) + b"\n")
+        write_durably(folder / SCORES, to_json(self.as_dict(), indent=1) + b"\n")
 
     def _records(self) -> Iterator[dict[str, Any]]:
         for parser, marked in (("strict", self.strict), ("normalizer", self.normalized or {})):

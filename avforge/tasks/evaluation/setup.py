@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import PositiveInt
 
+from avforge.core.confinement import refuse_inside
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.errors import InputError
 from avforge.core.grouping import Grouping
@@ -80,9 +81,10 @@ def load_setup(release: Path, options: Options, *, needs: Role = "omni") -> Setu
     manifest = parse_manifest(kept | {"name": "evaluation", "sources": [source]}, file)
 
     _check_roles(manifest, needs, options.mode)
-    for folder in (manifest.workspace, options.out):
-        if folder and folder.resolve().is_relative_to(release.resolve()):
-            raise InputError(f"{folder} is inside the release. Name another --workspace or --out.")
+    refuse_inside(release, manifest.workspace, "--workspace")
+    if options.out:
+        refuse_inside(release, options.out, "--out")
+
     models, interface = manifest.models, Interface()
     if omni := models.get("omni"):
         interface = _interface(options.profile or profile, omni, file)

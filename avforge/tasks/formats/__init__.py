@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from avforge.core.confinement import refuse_inside
 from avforge.core.errors import InputError
 from avforge.core.exclusion import named_videos
 from avforge.core.item import SPLITS, Split
@@ -49,8 +50,7 @@ def export(
         raise InputError(f"--{foreign[0].replace('_', '-')} is no option of --format {name}")
     # `latest` may move while this runs.
     release, folder = Release.open(folder), folder.resolve()
-    if out.resolve().is_relative_to(folder):
-        raise InputError(f"--out: {out} is inside the release, which must not change")
+    refuse_inside(folder, out, "--out")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} exists, and is not an empty folder")
     splits = (split,) if split else SPLITS

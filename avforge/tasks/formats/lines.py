@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from avforge.categories import CATEGORIES
+from avforge.categories import CATEGORIES, Category
 from avforge.categories.category import Row
 from avforge.prompts import Prompts
 from avforge.tasks.formats.format import Exported, Format, Shipment
@@ -13,24 +13,24 @@ from avforge.tasks.formats.format import Exported, Format, Shipment
 _LEFT_OUT = "timeline", "trail", "upstream"
 
 
-def prompt_of(row: Row, prompts: Prompts) -> str:
+def prompt_of(category: Category[Any], row: Row) -> str:
     """What `evaluate` asks."""
-    return prompts.render(
+    return Prompts().render(
         "evaluate/question",
-        question=CATEGORIES.get(row["category"]).posed(row),
-        response_format=row["response_format"],
+        question=category.posed(row),
+        response_format=row.get("response_format") or category.response_format,
         captions=(),
         summary="",
     )
 
 
-def record_of(row: Row, prompts: Prompts) -> dict[str, Any]:
+def record_of(row: Row) -> dict[str, Any]:
     kept = {key: value for key, value in row.items() if not key.startswith(_LEFT_OUT)}
-    return kept | {"prompt": prompt_of(row, prompts)}
+    return kept | {"prompt": prompt_of(CATEGORIES.get(row["category"]), row)}
 
 
 def _write(shipment: Shipment, out: Path) -> Exported:
-    extract, prompts = shipment.extract(), Prompts()
+    extract = shipment.extract()
     out.mkdir(parents=True, exist_ok=True)
     if not shipment.release.unrendered:
         shipment.share(extract.clips, out)
@@ -41,10 +41,7 @@ def _write(shipment: Shipment, out: Path) -> Exported:
         with (out / f"{name}.jsonl").open("w", encoding="utf-8") as file:
             for row in held:
                 # Escaped, since some readers take U+2028 for the end of a line.
-                print(
-                    json.dumps(record_of(row, prompts) | {"answer": json.loads(row["answer"])}),
-                    file=file,
-                )
+                print(json.dumps(record_of(row) | {"answer": json.loads(row["answer"])}), file=file)
     return Exported(out, extract.size)
 
 

@@ -12,7 +12,6 @@ import avforge
 from avforge.categories import CATEGORIES, Category
 from avforge.core.errors import InputError
 from avforge.core.item import Split
-from avforge.prompts import Prompts
 from avforge.tasks.formats import lmms_hooks
 from avforge.tasks.formats.format import Exported, Format, Shipment
 from avforge.tasks.formats.lines import record_of
@@ -25,7 +24,7 @@ _COLUMNS = "id", "category", "group_id", "dataset", "question", "prompt", "answe
 def _write(shipment: Shipment, out: Path) -> Exported:
     """A task for each category and held-out split, and a group of each split's tasks."""
     held_out = [split for split in shipment.splits if split != "train"]
-    extract, prompts = shipment.extract(held_out or shipment.splits), Prompts()
+    extract = shipment.extract(held_out or shipment.splits)
     if lacking := [row["id"] for row in extract.items if not row["media"]]:
         raise InputError(f"{shipment.folder} does not hold the media of {lacking[0]}")
     shipment.share(sorted({row["media"] for row in extract.items}), out)
@@ -37,7 +36,7 @@ def _write(shipment: Shipment, out: Path) -> Exported:
         groups.setdefault(prefix + suffix, []).append(task)
         table = out.resolve() / "data" / f"{task}.parquet"
         columns = {**dict.fromkeys(_COLUMNS, str), "duration": float, **category.columns}
-        write_rows(table, columns, (record_of(row, prompts) for row in rows))
+        write_rows(table, columns, map(record_of, rows))
         (out / f"{task}.yaml").write_text(_task(task, category, split, table), encoding="utf-8")
     for group, tasks in groups.items():
         (out / f"{group}.yaml").write_text(f'group: "{group}"\ntask: {json.dumps(tasks)}\n')

@@ -15,14 +15,15 @@ from avforge.categories import CATEGORIES, Category
 from avforge.categories.category import Row
 from avforge.core.clock import Seconds, Span
 from avforge.core.errors import InputError, Reject
-from avforge.core.footage import Footage, MediaRef
+from avforge.core.footage import Footage
 from avforge.core.hashing import digest, seeded
 from avforge.core.profile import Profile
+from avforge.core.schema import first_fault
 from avforge.core.timeline import Timeline
-from avforge.prompts import Prompts
 from avforge.renderers.probe import MediaFile, probe
 from avforge.renderers.render import render
 from avforge.tasks.formats.format import Exported, Format, Shipment
+from avforge.tasks.formats.lines import prompt_of
 from avforge.tasks.parquet import write_rows
 from avforge.tasks.scheduling import Threads
 from avforge.tasks.training.cropping import window_in
@@ -78,13 +79,7 @@ class _Cropper:
             return crop.span_in_clip(footage.ref, Span(time, time)).start
 
         answer = category.retimed(answer, rebased)
-        prompt = Prompts().render(
-            "evaluate/question",
-            question=category.posed(row),
-            response_format=row.get("response_format") or category.response_format,
-            summary="",
-            captions=(),
-        )
+        prompt = prompt_of(category, row)
         # A chat template takes only the picture of a video, unless its sound is a part too.
         media = ("video", path), ("audio", path)
         return {column: row.get(column) for column in _CARRIED} | {
@@ -98,15 +93,10 @@ class _Cropper:
         }
 
     def _clip(self, row: Row) -> MediaFile:
-        folder, files = self.shipment.folder, self.shipment.release.files
-        if (path := row.get("media") or "") not in files:
-            raise InputError(
-                f"{folder} does not hold the media of {row['id']}. If it is a release "
-                "without media, run `avforge materialize` first."
-            )
-        file = self.shipment.clip(path)
+        ref = self.shipment.shelf.media(row)
+        file = self.shipment.clip(ref.id)
         try:
-            return MediaFile(file, Footage(MediaRef(path, files[path]), probe(file)))
+            return MediaFile(file, Footage(ref, probe(file)))
         except Reject as reject:
             raise InputError(f"{file} cannot be read: {reject.detail}") from None
 
@@ -127,7 +117,7 @@ def _write(shipment: Shipment, out: Path) -> Exported:
     window = shipment.options.get("window", _WINDOW)
     if not _SHORTEST_WINDOW <= window < math.inf:
         raise InputError(f"--window: expected {_SHORTEST_WINDOW:g} s or more")
-    bundles, holdout = _bundles(shipment), Holdout.of(shipment.folder, shipment.release)
+    bundles, holdout = _bundles(shipment), Holdout.of(shipment.shelf)
     holdout.refuse((f"item {row['id']}", row) for bundle in bundles for row in bundle.rows)
 
     (out / "media").mkdir(parents=True)
@@ -175,7 +165,7 @@ def _answer(category: Category[Any], row: Row) -> Any:
     try:
         answer = category.decode(row["answer"])
     except ValidationError as error:
-        raise InputError(f"item {row['id']}: its answer: {error.errors()[0]['msg']}") from None
+        raise InputError(f"item {row['id']}: its answer: {first_fault(error)}") from None
     if any(not 0 <= s.start <= s.end <= row["duration"] for s in category.spans(answer)):
         raise InputError(f"item {row['id']}: its answer lies outside its clip")
     return answer

@@ -11,11 +11,13 @@ import pyarrow as pa
 from avforge import __version__
 from avforge.categories.category import Row
 from avforge.core.cache import Cache
+from avforge.core.confinement import is_disguised
 from avforge.core.errors import InputError
+from avforge.core.footage import MediaRef
 from avforge.core.grouping import Provenance
-from avforge.core.hashing import digest
+from avforge.core.hashing import digest, sha256_of
 from avforge.core.release import SOURCES, Release, items_path
-from avforge.tasks.evaluation.exam import checked_clip, checked_file, read_columns
+from avforge.tasks.parquet import read_rows
 from avforge.tasks.release.tables import SOURCE_COLUMNS
 
 T = TypeVar("T")
@@ -34,18 +36,27 @@ class Shelf:
         return cls(folder.resolve(), Release.open(folder))
 
     def file(self, path: str) -> Path:
-        return checked_file(self.folder, path, self.release.files.get(path))
+        return _checked_file(self.folder, path, self.release.files.get(path))
 
     def clip(self, path: str) -> Path:
         if path in self.release.unrendered:
             raise InputError(f"{self.folder} has no media. Run `avforge materialize` first.")
         return checked_clip(self.folder, path, self.release.files.get(path))
 
+    def media(self, row: Row) -> MediaRef:
+        """An item's clip, by its path and its checksum."""
+        if (path := row.get("media") or "") not in self.release.files:
+            raise InputError(
+                f"{self.folder} does not hold the media of {row['id']}. If it is a release "
+                "without media, run `avforge materialize` first."
+            )
+        return MediaRef(path, self.release.files[path])
+
     def videos(self) -> list[Provenance]:
         return [Provenance(**row) for row in self.read(SOURCES, SOURCE_COLUMNS)]
 
     def read(self, path: str, columns: Iterable[str]) -> list[Row]:
-        return read_columns(self.folder, self.release, path, list(columns))
+        return list(read_rows(self.file(path), list(columns)))
 
     def items(self, category: str, columns: Iterable[str]) -> list[Row]:
         return [row for path in self._tables(category) for row in self.read(path, columns)]
@@ -61,6 +72,24 @@ class Shelf:
 
     def _tables(self, category: str) -> list[str]:
         return [items_path(category, split) for split in self.release.counts[category]]
+
+
+def _checked_file(folder: Path, path: str, checksum: str | None) -> Path:
+    """A file of the release, if it has the checksum that `release.json` gives it."""
+    file = folder / path
+    if checksum is None:
+        raise InputError(f"{folder} names {path!r}, which is not one of its files")
+    if not file.is_file():
+        raise InputError(f"{file} is missing. `avforge verify` checks the whole release.")
+    if sha256_of(file) != checksum:
+        raise InputError(f"{file} has changed since it was released: its checksum differs")
+    return file
+
+
+def checked_clip(folder: Path, path: str, checksum: str | None) -> Path:
+    if is_disguised(file := _checked_file(folder, path, checksum)):
+        raise InputError(f"{file} cannot be shown to a model: it is neither MP4 nor FLAC")
+    return file
 
 
 @contextmanager

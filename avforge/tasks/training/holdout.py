@@ -1,14 +1,13 @@
 """What a release holds out, and so what no training set may have."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 from avforge.core.errors import InputError
 from avforge.core.item import Split
-from avforge.core.release import Release, items_path
+from avforge.core.release import items_path
 from avforge.core.stored import Stored
-from avforge.tasks.evaluation.exam import read_columns
+from avforge.tasks.release.shelf import Shelf
 
 HOLDOUT = "holdout.json"
 
@@ -19,13 +18,14 @@ class Holdout(Stored):
     """The split of each held-out value, by the column that has it."""
 
     @classmethod
-    def of(cls, folder: Path, release: Release) -> Self:
+    def of(cls, shelf: Shelf) -> Self:
+        release = shelf.release
         # A group's id can differ between releases, and its videos' origins cannot.
         columns = ["group_id", *["origin_id"] * release.grouping.by_origin, "id"]
         splits: dict[str, dict[str, Split]] = {column: {} for column in columns}
         for category, counts in release.counts.items():
             for split in (each for each in counts if each != "train"):
-                for row in read_columns(folder, release, items_path(category, split), columns):
+                for row in shelf.read(items_path(category, split), columns):
                     for column in filter(row.get, columns):
                         splits[column][row[column]] = split
         return cls(release=f"{release.name} {release.version}", splits=splits)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 
 from avforge.core.errors import InputError
 from avforge.core.files import replacing
+from avforge.core.schema import first_fault
 from avforge.tasks.jsonl import read_lines
 
 GOLD, MATCHED = "train.jsonl", "matched.jsonl"
@@ -130,10 +131,7 @@ def _records(file: Path) -> Iterator[Record]:
         try:
             record = Record(file, line, columns, Chat.model_validate(columns))
         except ValidationError as error:
-            fault = error.errors()[0]
-            field = "".join(f"{step}: " for step in fault["loc"])
-            message = fault["msg"].removeprefix("Value error, ")
-            raise InputError(f"{file}, line {line}: {field}{message}") from None
+            raise InputError(f"{file}, line {line}: {first_fault(error)}") from None
         for part in record.chat.media:
             if not record.path_of(part).is_file():
                 raise InputError(f"{record}: there is no file {record.path_of(part)}")

@@ -11,8 +11,8 @@ from pathlib import Path
 from avforge.core.errors import BuildError, InputError
 from avforge.core.files import write_durably
 from avforge.core.hashing import sha256_of
-from avforge.core.release import Release
 from avforge.core.stored import Stored
+from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.training.holdout import HOLDOUT, Holdout
 from avforge.tasks.training.records import GOLD, Record, read_records
 from avforge.tasks.training.settings import TrainSettings
@@ -106,7 +106,7 @@ def require_torch() -> None:
 
 
 def _checked(records: Sequence[Record], file: Path, releases: Sequence[Path]) -> tuple[str, ...]:
-    holdouts = [Holdout.of(folder, Release.open(folder)) for folder in releases]
+    holdouts = [Holdout.of(Shelf.open(folder)) for folder in releases]
     if (beside := file.with_name(HOLDOUT)).is_file():
         holdouts.append(Holdout.read(beside))
     if not holdouts:

@@ -66,6 +66,8 @@ def build(
         print(f"The verdicts on {count:,} {name} items wait for a build of {name}.")
     if built.encoded_whole:
         print(f"{built.encoded_whole:,} clips could not be spliced, and were encoded whole.")
+    for why in built.lost_replicas:
+        print(f"Other replicas took over, since {why.rstrip('.')}.")
     show_costs(built.spent)
     if built.new:
         show_audit(Audit.read(built.release / AUDIT))

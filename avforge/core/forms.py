@@ -20,7 +20,6 @@ _TIMESTAMP = re.compile(r"\d:\d\d|\b(at|from|around|until) \d[\d.]* ?(s|secs?|se
 
 
 class Form(BaseModel):
-    # A docstring would go into the schema, and so into the key of every reply.
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
 
     unsure: bool = False

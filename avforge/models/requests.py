@@ -4,7 +4,6 @@ import io
 import re
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -18,8 +17,7 @@ from avforge.core.effects import View
 from avforge.core.endpoint import ModelEntry
 from avforge.core.forms import Form
 from avforge.core.hashing import sha256_of
-
-Json: TypeAlias = dict[str, Any]
+from avforge.models.schemas import Json, schema_of
 
 _HEARD_RATE = 16_000
 
@@ -36,7 +34,7 @@ def chat_body(
     parts, options = _carried(entry, media, view) if media else ([], {})
     if form:
         name = re.sub(r"[^\w-]", "-", stage, flags=re.A)
-        schema = {"name": name, "schema": form.model_json_schema()}
+        schema = {"name": name, "schema": schema_of(form)}
         options["response_format"] = {"type": "json_schema", "json_schema": schema}
     # Media comes first, so that a server's prefix cache serves every question about one clip.
     content = [*parts, _text(prompt)] if parts else prompt

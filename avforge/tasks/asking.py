@@ -10,16 +10,16 @@ from typing import TypeAlias
 
 from avforge.core.effects import Ask, Shown, View
 from avforge.core.endpoint import ModelEntry, Role
-from avforge.core.errors import BuildError
 from avforge.core.hashing import digest
 from avforge.core.profile import InputProfile
-from avforge.core.state import Reply, ServerNote
+from avforge.core.state import Reply
 from avforge.core.timeline import Timeline
-from avforge.models.client import Replica, connect
+from avforge.models.client import connect
 from avforge.models.costs import Cost
 from avforge.models.dispatch import dispatch
 from avforge.models.serving import vllm_arguments
-from avforge.tasks.checking import Medium, examine
+from avforge.tasks.checking import Medium
+from avforge.tasks.mustering import Muster
 from avforge.tasks.project import Project
 from avforge.tasks.replies import Receipt, outcome_of, refuse_mostly_invalid, stored_reply
 from avforge.tasks.scheduling import Scheduler
@@ -40,10 +40,15 @@ class Asker:
     scheduler: Scheduler
     spent: dict[str, Cost] = field(default_factory=dict)
     """By stage."""
-    _checked: set[tuple[Role, Medium]] = field(default_factory=set)
+    lost: dict[str, str] = field(default_factory=dict)
+    """How each replica that the run had to do without first failed, by its address."""
+    _muster: Muster = field(init=False)
     _running: dict[str, ModelEntry] = field(default_factory=dict)
     """The one model whose servers are ours, under the command that started them."""
     _server: ExitStack = field(default_factory=ExitStack)
+
+    def __post_init__(self) -> None:
+        self._muster = Muster(self.project)
 
     def answer(self, asks: Collection[Ask], prepare: Prepare) -> set[str]:
         """The keys that were dealt with. The rest wait for their role's turn on the GPUs."""
@@ -57,6 +62,7 @@ class Asker:
         turn += sorted(ours, key=lambda r: (self._launch(r) not in self._running, r != "omni"))[:1]
         for role in turn:
             self._answer_role(role, by_role[role], prepare)
+            self._report_losses()
         return {ask.key for role in turn for ask in by_role[role]}
 
     def close(self) -> None:
@@ -67,13 +73,13 @@ class Asker:
         entry, workspace = self.project.manifest.models[role], self.project.workspace
         if not (asks := [ask for ask in asks if not stored_reply(workspace, ask, entry)]):
             return
-        # A running server is checked before anything is rendered. Ours starts after the first wave.
-        if entry.url:
-            self._check(role, asks)
+        media = {_medium(ask) for ask in asks}
         supply = Supply.of(asks, lambda shown: prepare(shown, entry.input))
+        # A running server is checked before anything is rendered. Ours starts after the first wave.
+        living = self._muster.living(role, entry, media) if entry.url else None
         supply.render_next()
-        self._check(role, asks)
-        supply.feed(self._pay(role, self._reachable(role), asks, supply))
+        living = living or self._muster.living(role, self._started(role), media)
+        supply.feed(self._pay(role, living, asks, supply))
 
     async def _pay(
         self, role: Role, entry: ModelEntry, asks: Sequence[Ask], supply: Supply
@@ -93,43 +99,18 @@ class Asker:
                 refuse_mostly_invalid(trial, least=_TRIAL)
 
         async with connect(role, entry) as replicas:
-            for replica in replicas:
-                await self._refuse_swapped(replica)
             with self.scheduler.watching(name, len(asks)) as watch:
                 watch(0)
-                await dispatch(replicas, asks, supply.files, keep, supply.rendered)
+                lost = await dispatch(replicas, asks, supply.files, keep, supply.rendered)
+        self._muster.lost.update(lost)
 
-    def _check(self, role: Role, asks: Sequence[Ask]) -> None:
-        for medium in sorted({_medium(ask) for ask in asks}, reverse=True):
-            if not self.project.manifest.models[role].check or (role, medium) in self._checked:
-                continue
-            project, entry = self.project, self._reachable(role)
-            findings = examine(role, entry, medium, project.workspace, project.prompts)
-            if failed := [each for each in findings if not each.passed]:
-                lines = "".join(f"\n  {each.url}, {each.test}: {each.detail}" for each in failed)
-                raise BuildError(
-                    f"the {role} model fails its check, so it is not asked:{lines}\n"
-                    "If the server is right and the model is just that weak, set `check: false`."
-                )
-            self._checked |= {(role, medium), (role, "text")}
+    def _report_losses(self) -> None:
+        if new := {url: str(why) for url, why in self._muster.lost.items() if url not in self.lost}:
+            self.lost |= new
+            self.scheduler.report("lost replicas", [{"why": why} for why in self.lost.values()])
 
-    async def _refuse_swapped(self, replica: Replica) -> None:
-        """A name says nothing of the weights behind it. Two models' replies must not be mixed."""
-        if (served := await replica.served()) is None or served.root is None:
-            return
-        path = self.project.workspace.server_note(digest(replica.entry.setup))
-        if not path.exists():
-            ServerNote(weights=served.root).write(path)
-        elif (before := ServerNote.read(path).weights) != served.root:
-            raise BuildError(
-                f"{replica} runs {served.root} as {served.id}, and the stored replies are from "
-                f"{before}. Change `revision` to ask afresh, or delete {path} if they are the same."
-            )
-
-    def _reachable(self, role: Role) -> ModelEntry:
+    def _started(self, role: Role) -> ModelEntry:
         entry, workspace = self.project.manifest.models[role], self.project.workspace
-        if entry.url:
-            return entry
         if (launch := self._launch(role)) not in self._running:
             self.close()
             with self.scheduler.watching(f"start {role}", 1) as watch:

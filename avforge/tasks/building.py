@@ -52,6 +52,8 @@ class Built:
     skipped: Mapping[str, str]
     spent: Mapping[str, Cost]
     """What this build paid to models, by stage."""
+    lost_replicas: Sequence[str]
+    """How each model server that the build had to do without failed."""
     pending: Mapping[str, int]
     """By category, the items that wait for approval."""
     lapsed: Mapping[str, int]
@@ -75,7 +77,7 @@ def build(
     desk = _Desk(project, verdicts)
     if only:
         carry_over(only, project, intake, places, partial(desk.file, carried=True))
-    spent, rendered, encoded_whole = _make(
+    calls, rendered, encoded_whole = _make(
         orders, desk, intake, places, scheduler, every_source=not only
     )
     parts = [desk.filed[name] for name in project.orders if name in desk.filed]
@@ -92,11 +94,18 @@ def build(
         encoded_whole,
         {name: by_reason(each) for name, each in rejections.items() if each},
         {**project.skipped, **{p.name: why_empty(p.rejections) for p in parts if p.empty}},
-        spent,
+        calls.spent,
+        calls.lost_replicas,
         {part.name: len(part.pending) for part in parts if part.pending},
         {part.name: count for part in parts if (count := desk.lapsed[part.name])},
         desk.unapplied,
     )
+
+
+@dataclass(frozen=True, slots=True)
+class _Calls:
+    spent: Mapping[str, Cost]
+    lost_replicas: Sequence[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,10 +135,10 @@ def _make(
     scheduler: Scheduler,
     *,
     every_source: bool,
-) -> tuple[dict[str, Cost], int, int]:
+) -> tuple[_Calls, int, int]:
     """The candidates end with this call, which leaves their memory to the audit."""
     project, verdicts = desk.project, desk.verdicts
-    rosters, spent = _refine(orders, project, intake, verdicts, scheduler)
+    rosters, calls = _refine(orders, project, intake, verdicts, scheduler)
     if every_source:
         _refuse_barren(rosters, project)
 
@@ -139,7 +148,7 @@ def _make(
         maker.make(rosters, desk.file)
         return maker.rendered, len(maker.fallbacks)
 
-    return spent, *scheduler.stage("select and render", select_and_render)
+    return calls, *scheduler.stage("select and render", select_and_render)
 
 
 def _refine(
@@ -148,17 +157,17 @@ def _refine(
     intake: Intake,
     verdicts: Verdicts,
     scheduler: Scheduler,
-) -> tuple[list[Roster], dict[str, Cost]]:
+) -> tuple[list[Roster], _Calls]:
     refineries = [
         scheduler.stage(
             f"refine {name}", partial(_start, Refinery(order, project, intake, scheduler))
         )
         for name, order in orders.items()
     ]
-    spent: dict[str, Cost] = {}
+    calls = _Calls({}, [])
     if any(refinery.waiting for refinery in refineries):
-        spent = scheduler.stage("ask models", partial(_ask, refineries, project, intake, scheduler))
-    return [_roster(refinery, verdicts) for refinery in refineries], spent
+        calls = scheduler.stage("ask models", partial(_ask, refineries, project, intake, scheduler))
+    return [_roster(refinery, verdicts) for refinery in refineries], calls
 
 
 def _sources(project: Project, scheduler: Scheduler, accept_lost: bool) -> Intake:
@@ -182,7 +191,7 @@ def _start(refinery: Refinery) -> Refinery:
 
 def _ask(
     refineries: Sequence[Refinery], project: Project, intake: Intake, scheduler: Scheduler
-) -> dict[str, Cost]:
+) -> _Calls:
     # The openai library is slow to import, and most builds ask nothing.
     from avforge.tasks.asking import Asker
 
@@ -195,7 +204,7 @@ def _ask(
         finally:
             costs = [{"stage": stage, **asdict(cost)} for stage, cost in asker.spent.items()]
             scheduler.report("model calls", costs)
-    return asker.spent
+    return _Calls(asker.spent, list(asker.lost.values()))
 
 
 def _refuse_empty(order: Order, whole: Refinement) -> None:

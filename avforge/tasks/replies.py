@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cache
 from typing import TypeVar
 
 from avforge.core.effects import Ask, Deferred, Shown, Soundtrack
@@ -15,6 +14,7 @@ from avforge.core.manifest import Manifest
 from avforge.core.state import Reply
 from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
+from avforge.models.keys import reply_key
 from avforge.models.parsing import parse
 from avforge.prompts import Prompts
 from avforge.tasks.rendering import cached_clip
@@ -95,15 +95,9 @@ class Replies:
     ) -> Ask:
         if (entry := self.manifest.models.get(role)) is None:
             raise InputError(f"models: {stage} asks the role {role}, which has no model")
-        seen: object = shown
-        if isinstance(shown, Timeline):
-            if shown.duration > entry.longest_clip_s + 0.001:
-                raise Reject("too_long_for_model", f"{stage} needs {shown.duration:.0f} s at once")
-            # How long inputs may be does not change this one.
-            encoding = entry.input.model_dump(exclude={"window_s"})
-            seen = shown, encoding, entry.transport == "frames"
-        key = digest(entry.setup, prompt, form and schema_digest(form), seen)
-        return Ask(key, role, stage, prompt, form, shown)
+        if isinstance(shown, Timeline) and shown.duration > entry.longest_clip_s + 0.001:
+            raise Reject("too_long_for_model", f"{stage} needs {shown.duration:.0f} s at once")
+        return Ask(reply_key(entry, prompt, form, shown), role, stage, prompt, form, shown)
 
     def _stored(self, ask: Ask) -> Reply | None:
         """If there is none, the ask is put by."""
@@ -155,8 +149,3 @@ def refuse_mostly_invalid(receipts: Iterable[Receipt], *, least: int = 4) -> Non
                 f"{reason} ({dict(faults)[reason]}). Fix the prompt or `max_tokens`, or fix the "
                 "server and change the model's `revision`, so that it is asked again."
             )
-
-
-@cache
-def schema_digest(form: type[Form]) -> str:
-    return digest(form.model_json_schema())

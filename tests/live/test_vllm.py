@@ -13,6 +13,7 @@ import avforge.tasks.recipes  # noqa: F401  (these two define the forms)
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.forms import Form
 from avforge.models.requests import chat_body
+from avforge.models.schemas import schema_of
 from avforge.models.serving import vllm_arguments
 from avforge.renderers.testcard import TestCard as Card
 from avforge.tasks.recipes.onset_stages import FirstHeard
@@ -96,7 +97,7 @@ def test_the_flags_mean_what_we_want(found, clips):
 
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_becomes_a_grammar(found, name):
-    assert found[name] == {"ignored": [], "schema": FORMS[name].model_json_schema()}
+    assert found[name] == {"ignored": [], "schema": schema_of(FORMS[name])}
 
 
 @pytest.mark.parametrize("clip", CLIPS, ids=str)

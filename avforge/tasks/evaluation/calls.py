@@ -10,9 +10,10 @@ from avforge.core.endpoint import Role
 from avforge.core.forms import Form
 from avforge.core.hashing import digest
 from avforge.core.state import Reply
+from avforge.models.keys import reply_key
 from avforge.tasks.asking import Asker
 from avforge.tasks.evaluation.inputs import render_views
-from avforge.tasks.replies import schema_digest, stored_reply
+from avforge.tasks.replies import stored_reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +33,8 @@ class Calls:
         """With no form the model is free: whether it keeps to the format is being measured."""
         project = self.asker.project
         entry, prompt = project.manifest.models[role], project.prompts.render(stage, **values)
-        seen = view, bool(view and view.picture) and entry.transport == "frames"
         # The budget is part of the protocol, so a reply under another one does not count.
-        key = digest(entry.setup, prompt, form and schema_digest(form), seen, entry.max_tokens)
+        key = digest(reply_key(entry, prompt, form, view), entry.max_tokens)
         return Ask(key, role, stage, prompt, form, view)
 
     def replies(self, name: str, asks: Sequence[Ask]) -> dict[str, Reply]:

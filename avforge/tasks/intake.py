@@ -1,8 +1,8 @@
 """Finds out which sources have usable media, and groups them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -86,8 +86,25 @@ def take_in(
             rejections.append(Rejection(*names, "probe", result.reason, result.detail))
         else:
             readable.append(Video(source, result))
-    videos, groups = project.grouping.grouped(readable)
+    videos, groups = project.grouping.grouped(_with_all_labels(readable))
     return Intake(conversions, {video.source.id: video for video in videos}, groups, rejections)
+
+
+def _with_all_labels(videos: Sequence[Video]) -> list[Video]:
+    """Sources may annotate one file. What one takes for event-free can hold another's events."""
+    copies: dict[str, list[Source]] = defaultdict(list)
+    for video in videos:
+        copies[video.footage.ref.fingerprint or video.source.id].append(video.source)
+    tags: dict[str, tuple[str, ...]] = {}
+    for sources in (each for each in copies.values() if len(each) > 1):
+        known = tuple(sorted({label for source in sources for label in source.labels}))
+        tags |= {source.id: known for source in sources}
+    return [
+        replace(video, source=replace(video.source, tags=tags[video.source.id]))
+        if video.source.id in tags
+        else video
+        for video in videos
+    ]
 
 
 def measured(cache: Cache, source: Source) -> Footage:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avforge.core.labels import canonical, contains, phrases, related, spoken
+from avforge.core.labels import canonical, contains, describes, phrases, related, spoken
 from avforge.core.vocabulary import PHRASES
 
 
@@ -79,3 +79,17 @@ def test_spelling_does_not():
 )
 def test_related(one, other, alike):
     assert related(one, other) == related(other, one) == alike
+
+
+@pytest.mark.parametrize(
+    ("label", "other", "fits"),
+    [
+        ("dog bark", "Two dogs barking", True),
+        ("狗", "小狗叫", True),
+        ("piano music", "music", False),
+        ("cat", "cattle", False),
+        ("?", "!", False),
+    ],
+)
+def test_describes(label, other, fits):
+    assert describes(label, other) == fits

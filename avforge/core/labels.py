@@ -35,6 +35,16 @@ def contains(text: str, label: str) -> bool:
 
 
 @lru_cache(maxsize=65_536)
+def stems(label: str) -> tuple[str, ...]:
+    return tuple(map(_stem, words(label)))
+
+
+def describes(label: str, other: str) -> bool:
+    """Whether the other is a kind of it: `dog bark` describes `two dogs barking`."""
+    return contains(" ".join(stems(other)) or other, " ".join(stems(label)) or label)
+
+
+@lru_cache(maxsize=65_536)
 def spoken(label: str, dataset: str = "") -> str:
     """The label as a question shows it. One that is not known keeps all its words.
 
@@ -74,14 +84,14 @@ def _tidied(label: str) -> str:
 @lru_cache(maxsize=262_144)
 def related(one: str, other: str) -> bool:
     """Whether one class could be taken for the other. In doubt, it could."""
-    return not _stems(one).isdisjoint(_stems(other))
+    return not _kin(one).isdisjoint(_kin(other))
 
 
 @lru_cache(maxsize=65_536)
-def _stems(label: str) -> frozenset[str]:
-    stems = {_stem(word) for word in words(label) if word not in _EMPTY_WORDS}
-    kin = {f"family:{name}" for name, family in _families() if not family.isdisjoint(stems)}
-    return frozenset({canonical(label)} | stems | kin)
+def _kin(label: str) -> frozenset[str]:
+    own = {_stem(word) for word in words(label) if word not in _EMPTY_WORDS}
+    kin = {f"family:{name}" for name, family in _families() if not family.isdisjoint(own)}
+    return frozenset({canonical(label)} | own | kin)
 
 
 @cache

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from avforge.tasks.release.verifying import verify
-from tests.benches import Bench, items_of, rejections_of
+from tests.benches import MINE, Bench, items_of, rejections_of
 from tests.paperwork import planned
 from tests.selftiming import Film, beeps_in, flashes_in, frames_of, sound_of
 
@@ -85,6 +85,36 @@ def test_each_sense_has_its_own_first_time(bench):
     bench.row("v", 5.25, 7, "dog", modality="visual")
     _, items = planned(bench, rules="paper", categories=["onset"])
     assert sorted(item["answer"] for item in items) == [4.25, 5.25, 5.25]
+
+
+@pytest.mark.parametrize(("category", "kept"), [("onset", {"b", "c", "d"}), ("span", {"c", "d"})])
+def test_a_class_is_not_asked_where_a_kind_of_it_fits_as_well(bench, category, kept):
+    kinds = {
+        "a": (2, 3, "audio"),
+        "b": (9, 10, "both"),
+        "c": (6.5, 7, "audio"),
+        "d": (2, 3, "visual"),
+    }
+    for video, (start, end, modality) in kinds.items():
+        bench.row(video, 6.25, 7.25, "music", modality="audio")
+        bench.row(video, start, end, "Piano music", modality=modality)
+    settings = {category: {"random_context": False, "pad_within_s": 0}}
+    forecast, items = planned(bench, categories=[category], settings=settings)
+    assert {item["video_id"] for item in items if '"music"' in item["question"]} == kept
+    assert forecast.rejected[category]["two_answers"] == len(kinds) - len(kept)
+
+
+def test_filler_holds_no_class_that_another_table_gives_the_same_file(bench):
+    bench.add(Film(1, 8, events=((1.25, 2.0),)), "bell")
+    bench.add(Film(2, 8, events=((0.25, 1.0), (4.25, 6.0))), "door")
+    (bench.folder / "bells.csv").write_text("video,start,end,label\nv2,4.25,6,bell\n")
+    sources = [MINE, MINE | {"name": "bells", "annotations": "bells.csv"}]
+    bench.build(categories=["onset"], sources=sources)
+    assert [item["video_id"] for item in items_of(bench.latest) if "bell" in item["question"]] == [
+        "v2"
+    ]
+    reasons = {(r["dataset"], r["video_id"]): r["reason"] for r in rejections_of(bench.latest)}
+    assert reasons["mine", "v1"] == "no_context"
 
 
 def test_what_cannot_be_asked_is_rejected_with_its_reason(bench):

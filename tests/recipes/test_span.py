@@ -85,7 +85,7 @@ def test_no_constant_guess_does_well_although_every_source_span_is_the_same(benc
 
 def test_without_filler_a_scene_stands_alone_only_if_its_span_could_lie_anywhere(bench):
     for number in range(100):
-        bench.row(f"v{number}", 30.25, 32, "bell")
+        bench.row(f"v{number}", 30.25, 32, "bell rope")
         bench.row(f"v{number}", 60.25, 62, "bell tower")
     forecast, items = planned(bench, categories=["span"])
     assert forecast.rejected["span"]["no_context"] > 80

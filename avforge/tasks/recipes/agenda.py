@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from avforge.categories.conditioned import Relation, relation_of
 from avforge.core.clock import Seconds, Span
-from avforge.core.labels import canonical, contains, phrases
+from avforge.core.labels import canonical, describes, phrases
 from avforge.core.source import Source
 from avforge.tasks.recipes.occurrences import Sense, occurrences
 from avforge.tasks.recipes.steps import action_of
@@ -27,12 +27,9 @@ class Happening:
     sense: Sense
     span: Span
 
-    def shares_sense(self, other: "Happening") -> bool:
-        return {self.sense, other.sense} != {"audio", "visual"}
-
     def is_a(self, other: "Happening") -> bool:
         """Whether the other's phrase describes this one too."""
-        return self.meaning == other.meaning or contains(self.phrase, other.phrase)
+        return self.meaning == other.meaning or describes(other.phrase, self.phrase)
 
 
 class Agenda:

@@ -7,7 +7,7 @@ from avforge.core.labels import related
 from avforge.core.source import Source
 from avforge.tasks.recipes.agenda import SLACK, Pairing
 from avforge.tasks.recipes.context import Layout
-from avforge.tasks.recipes.occurrences import refuse_doubt
+from avforge.tasks.recipes.occurrences import refuse_doubt, share_a_sense
 
 
 def refuse_other_answers(pairing: Pairing, reach_s: Seconds) -> None:
@@ -20,7 +20,7 @@ def refuse_other_answers(pairing: Pairing, reach_s: Seconds) -> None:
         known = any(
             other.span == each.span and other.meaning == each.meaning for each in (anchor, target)
         )
-        if not known and other.shares_sense(target) and _fits(other.span, pairing):
+        if not known and share_a_sense(other.sense, target.sense) and _fits(other.span, pairing):
             raise Reject("two_answers", f"{other.label!r} fits as well as {target.label!r}")
 
 
@@ -42,7 +42,7 @@ def without_repeats(video: Video, pairing: Pairing, core: Span, reach: Seconds) 
     """The footage around the core in which the anchor's class occurs only once."""
     anchor, usable = pairing.anchor, video.footage.span
     for other in pairing.agenda.near(core, reach + video.source.resolution_s):
-        if not (other.is_a(anchor) and other.shares_sense(anchor)):
+        if not (other.is_a(anchor) and share_a_sense(other.sense, anchor.sense)):
             continue
         # The anchor's own rows for another sense are the same occurrence.
         same = other.sense != anchor.sense and other.meaning == anchor.meaning

@@ -1,13 +1,13 @@
 """When a class occurs in a video, given rows that may overlap and may each cover one sense."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from avforge.core.clock import Span, merged
 from avforge.core.errors import Reject
-from avforge.core.labels import canonical, phrases
+from avforge.core.labels import canonical, describes, phrases, stems
 from avforge.core.source import Event, Modality, Source, Step
 from avforge.tasks.recipes.steps import action_of
 
@@ -62,6 +62,22 @@ def step_occurrences(source: Source) -> Iterator[Occurrences]:
     for steps in actions.values():
         label, spans = steps[0].label, merged(step.span for step in steps)
         yield Occurrences(label, said[label], "step", tuple(spans))
+
+
+def share_a_sense(one: Sense, other: Sense) -> bool:
+    return {one, other} != {"audio", "visual"}
+
+
+def with_kinds(found: Iterable[Occurrences]) -> Iterator[tuple[Occurrences, list[Occurrences]]]:
+    """Each class, with the others that its phrase describes too: `music` has `piano music`."""
+    every, by_stem = list(found), defaultdict(list)
+    for each in every:
+        for stem in set(stems(each.phrase)):
+            by_stem[stem].append(each)
+    for each in every:
+        near = min((by_stem[stem] for stem in stems(each.phrase)), key=len, default=[])
+        others = (o for o in near if o.label != each.label and describes(each.phrase, o.phrase))
+        yield each, [other for other in others if share_a_sense(each.modality, other.modality)]
 
 
 def refuse_doubt(source: Source, during: Span, *, kind: str, label: str | None = None) -> None:

@@ -23,7 +23,7 @@ from avforge.tasks.recipes.context import (
     random_layout,
 )
 from avforge.tasks.recipes.crowding import crowded
-from avforge.tasks.recipes.occurrences import Occurrences, occurrences, refuse_doubt
+from avforge.tasks.recipes.occurrences import Occurrences, occurrences, refuse_doubt, with_kinds
 from avforge.tasks.recipes.onset_stages import first_heard, rewritten
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
@@ -73,10 +73,13 @@ class OnsetRecipe(Recipe[OnsetSettings, Occurrences, Placed]):
     settings_type = OnsetSettings
 
     def propose(self, video: Video) -> Iterator[tuple[Hashable, Occurrences | Reject]]:
-        for event in occurrences(video.source):
+        for event, kinds in with_kinds(occurrences(video.source)):
             start = event.spans[0].start
+            earlier = [kind.label for kind in kinds if kind.spans[0].start < start]
             if start <= self.settings.min_onset_s and not self._may_be_later(video, event):
                 yield event.key, Reject("onset_at_start", f"{event.label!r} begins at {start:g} s")
+            elif earlier and self.settings.refuse_giveaways:
+                yield event.key, Reject("two_answers", f"{earlier[0]!r} begins before it")
             else:
                 yield event.key, event
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 from pydantic import Field, NonNegativeFloat
 
 from avforge.categories.span import SPAN
-from avforge.core.clock import Span, hull
+from avforge.core.clock import Span, gaps, hull
 from avforge.core.effects import Effects
 from avforge.core.errors import Reject
 from avforge.core.footage import Video
@@ -30,6 +30,7 @@ from avforge.tasks.recipes.occurrences import (
     occurrences,
     refuse_doubt,
     step_occurrences,
+    with_kinds,
 )
 from avforge.tasks.recipes.panel import Panel
 from avforge.tasks.recipes.pool import Pool, Stock
@@ -82,11 +83,15 @@ class SpanRecipe(Recipe[SpanSettings, Occurrences, Framed]):
         source, limit = video.source, self.settings.max_source_share
         # A file may run a little past the clip that was annotated.
         length = min(video.footage.span.end, source.annotated_s or math.inf)
-        for event in (*occurrences(source), *step_occurrences(source)):
+        events, steps = with_kinds(occurrences(source)), with_kinds(step_occurrences(source))
+        for event, kinds in (*events, *steps):
             shown = (span.within(Span(0.0, length)) for span in event.spans)
             share = round(sum(max(span.length, 0) for span in shown) / length, 6)
+            elsewhere = [k.label for k in kinds if any(gaps(event.spans, s) for s in k.spans)]
             if limit is not None and share >= limit:
                 yield event.key, Reject("fills_source", f"{event.label!r} takes {share:.0%} of it")
+            elif elsewhere and self.settings.refuse_giveaways:
+                yield event.key, Reject("two_answers", f"{elsewhere[0]!r} is at other times too")
             else:
                 yield event.key, event
 

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -93,7 +94,32 @@ def test_sources_counts_and_writes_the_annotations(run, bench, tmp_path):
         ["mine", "007", "007", 4.5, 6.0, "bell", "audio", "event"],
         ["mine", "007", "007", 7.0, 8.0, "stir", "both", "step"],
     ]
-    assert "1 reversed_span, such as events.csv row 4" in run("sources", bench.manifest())[1]
+    out = run("sources", bench.manifest())[1]
+    assert "1 reversed_span, such as events.csv row 4" in out
+    assert "no file for 2 videos, such as '007'" in out
+
+
+def test_a_table_with_other_headings_is_named_with_what_to_do(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "`avforge init DIR` writes one" in run("sources")[2]
+    (tmp_path / "videos").mkdir()
+    (tmp_path / "videos/a.mp4").write_text("film")
+    (tmp_path / "labels.csv").write_text("Clip,start,end,Event,kind\na.mp4,1,2,bell,\n")
+    code, out, _ = run("init")
+    assert (code, "labels.csv: it lacks the headings" in out) == (0, True)
+
+    manifest = tmp_path / "avforge.yaml"
+    entry = "    media: videos\n    annotations: labels.csv\n"
+    manifest.write_text(manifest.read_text().replace("    media: videos\n", entry))
+    error = run("sources")[2]
+    assert "no column 'video'. Valid: Clip" in error
+    advice = re.search("`(columns: .*)`", error)[1]
+    manifest.write_text(manifest.read_text().replace(entry, f"{entry}    {advice}\n"))
+    assert json.loads(run("sources", "--json")[1])["sources"][0]["events"] == 1
+
+
+def test_help_cuts_no_summary_short(run):
+    assert "..." not in run("--help")[1].partition("Commands:")[2]
 
 
 def test_init_then_plan_lists_the_videos_to_fetch_and_writes_no_state(run, bench, tmp_path):
@@ -107,10 +133,17 @@ def test_init_then_plan_lists_the_videos_to_fetch_and_writes_no_state(run, bench
     assert not (tmp_path / "work").exists()
 
     code, out, _ = run("fetch", manifest, "--only", needed)
-    assert (code, "Refused 1 videos of ave" in out) == (1, True)
+    assert (code, "Refused 1 video of ave" in out) == (1, True)
 
 
 def test_verify_refuses_a_folder_that_is_no_release(run, tmp_path):
     (tmp_path / "releases/latest").mkdir(parents=True)
     code, _, error = run("verify", tmp_path)
     assert (code, f"Did you mean {tmp_path}/releases/latest?" in error) == (2, True)
+
+
+def test_a_bare_version_is_pointed_to_its_folder(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "that `avforge build` writes" in run("verify", "v0002")[2]
+    (tmp_path / "work/releases/v0002").mkdir(parents=True)
+    assert "Did you mean work/releases/v0002?" in run("verify", "v0002")[2]

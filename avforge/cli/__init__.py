@@ -56,7 +56,8 @@ for command in (
     cluster.deploy,
     cache.gc,
 ):
-    app.command()(command)
+    # Left to itself, click cuts a summary short at the edge of the terminal.
+    app.command(short_help=command.__doc__)(command)
 app.command("import")(formats.import_)
 app.add_typer(models.app, name="models")
 app.add_typer(cluster.app, name="cluster")
@@ -74,7 +75,10 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Build benchmarks of temporal reasoning over video and audio."""
+    """Build benchmarks of temporal reasoning over video and audio.
+
+    Try `avforge demo` first. With your own data: init, plan, build, review, and then evaluate.
+    """
 
 
 def main() -> None:

@@ -41,8 +41,6 @@ def audit(
     header = "category", "baseline", "metric", "score", "95% interval", "ceiling", "items", ""
     show_table(header, rows)
     print()
-    for name, why in found.untested.items():
-        print(f"Not fully tested: {name}, since {why}.")
     show_audit(found)
     raise typer.Exit(int(found.refused))
 
@@ -50,6 +48,9 @@ def audit(
 def show_audit(found: "Audit") -> None:
     from avforge.gates.blind.judging import complaints, remarks, summary
 
+    # Where nothing at all was tried, the summary says why.
+    for name, why in found.untested.items() if found.findings else ():
+        print(f"Not fully tested: {name}, since {why}.")
     for remark in remarks(found):
         print(f"Noted: {printable(remark)}")
     for complaint in complaints(found):

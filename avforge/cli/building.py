@@ -1,5 +1,6 @@
 """Commands that make a release, forecast one, or watch one being made."""
 
+import os
 import shlex
 from pathlib import Path
 from textwrap import indent
@@ -7,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from avforge.cli.arguments import AsJson, ManifestFile
+from avforge.cli.arguments import MANIFEST, AsJson, ManifestFile
 from avforge.cli.auditing import show_audit
 from avforge.cli.output import (
+    counted,
     printable,
     progress_bars,
     show_costs,
@@ -20,7 +22,7 @@ from avforge.cli.output import (
 
 
 def build(
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     only: Annotated[
         str | None,
         typer.Option(metavar="CATEGORY", help="Rebuild this category, and carry the others over."),
@@ -56,23 +58,26 @@ def build(
         return
     show_outcome(built.counts, built.rejected, built.skipped)
     for name, count in built.pending.items():
-        print(f"{count:,} {name} items wait for approval in pending.parquet.")
+        print(f"Waiting for approval: {counted(count, f'{name} item')}. See `review --pending`.")
     for name, count in built.lapsed.items():
         print(
-            f"{count:,} {name} items have changed since they were rejected or corrected, so "
-            "those verdicts have lapsed. `review --lapsed` shows them."
+            f"Verdicts have lapsed on {counted(count, f'{name} item')}, since what was rejected "
+            "or corrected has changed. See `review --lapsed`."
         )
     for name, count in built.unapplied.items():
-        print(f"The verdicts on {count:,} {name} items wait for a build of {name}.")
+        print(f"The verdicts on {counted(count, f'{name} item')} wait for a build of {name}.")
     if built.encoded_whole:
-        print(f"{built.encoded_whole:,} clips could not be spliced, and were encoded whole.")
+        print(f"Encoded whole, since splicing failed: {counted(built.encoded_whole, 'clip')}.")
     for why in built.lost_replicas:
         print(f"Other replicas took over, since {why.rstrip('.')}.")
     show_costs(built.spent)
     if built.new:
         show_audit(Audit.read(built.release / AUDIT))
     state = "Published" if built.new else "Nothing has changed since"
-    print(f"\nRendered {built.rendered:,} clips. {state} {built.release}")
+    print(f"\nRendered {counted(built.rendered, 'clip')}. {state} {built.release}")
+    if reason := next((why for reasons in built.rejected.values() for why in reasons), None):
+        command = shlex.join(["avforge", "explain", os.path.relpath(built.release), reason])
+        print(f"To see the cases of a rejection: {command}")
 
 
 def _sample(manifest: Path, count: int, only: str | None, as_json: bool) -> None:
@@ -110,17 +115,17 @@ def demo(
     build(manifest, as_json=as_json)
     if not as_json:
         latest = folder / "work" / "releases" / "latest"
-        print(f"\nThe questions are in {latest / 'data'}, and their clips in {latest / 'media'}.")
-        print(f"A long recording is segmented in {segments}: {show}")
-        print(f"Open the report:    {latest / 'report.html'}")
+        print(f"\nThe questions are in {latest / 'data'}, and their clips in media beside it.")
+        print(f"A long recording is segmented in {segments}:\n  {show}\n")
         print(f"Look at the items:  avforge review {shlex.quote(str(latest))}")
+        print(f"Open the report:    {latest / 'report.html'}")
         print(f"Check the release:  avforge verify {shlex.quote(str(latest))}")
         print("See the run:        avforge ui")
         print(f"Edit and rebuild:   avforge build {shlex.quote(str(manifest))}")
 
 
 def plan(
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     out: Annotated[
         Path | None, typer.Option(metavar="F.parquet", help="Write the planned items here.")
     ] = None,
@@ -134,9 +139,8 @@ def plan(
     from avforge.tasks import planning
     from avforge.tasks.project import load_project
 
-    project = load_project(manifest)
     with progress_bars() as watch:
-        forecast = planning.plan(project, out=out, progress=watch)
+        forecast = planning.plan(load_project(manifest), out=out, progress=watch)
     if needed:
         needed.write_text("".join(f"{each}\n" for each in forecast.videos_needed), encoding="utf-8")
     if as_json:
@@ -155,8 +159,8 @@ def plan(
         show_table(("stage", "calls", "prompt tokens"), rows)
         print("Missing replies are taken to keep their candidates.\n")
     if missing := forecast.videos_needed:
-        listing = f"They are listed in {needed}." if needed else "--needed F.txt lists them all."
-        print(f"{len(missing):,} videos are still needed, such as {missing[0]}. {listing}")
+        listing = f"The list is in {needed}." if needed else "--needed F.txt writes the list."
+        print(f"Still needed: {counted(len(missing), 'video')}, such as {missing[0]}. {listing}")
     print("Videos that no build has measured are taken to be usable, so a build may keep fewer.")
 
 

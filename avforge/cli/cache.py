@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from avforge.cli.arguments import AsJson, ManifestFile
-from avforge.cli.output import show_json
+from avforge.cli.arguments import MANIFEST, AsJson, ManifestFile
+from avforge.cli.output import counted, progress_bars, show_json
 
 
 def gc(
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -18,11 +18,12 @@ def gc(
     from avforge.core.workspace import Workspace
     from avforge.tasks.trimming import trim
 
-    result = trim(Workspace(load_manifest(manifest).workspace), dry_run=dry_run)
+    with progress_bars():
+        result = trim(Workspace(load_manifest(manifest).workspace), dry_run=dry_run)
     if as_json:
         show_json(result)
         return
     print(
-        f"{'Would remove' if dry_run else 'Removed'} {result.removed:,} clips "
+        f"{'Would remove' if dry_run else 'Removed'} {counted(result.removed, 'clip')} "
         f"({result.freed_bytes / 1e6:,.1f} MB). Releases use the other {result.kept:,}."
     )

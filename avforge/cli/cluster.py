@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from avforge.cli.arguments import AsJson, ManifestFile
+from avforge.cli.arguments import MANIFEST, AsJson, ManifestFile
 from avforge.cli.output import progress_bars, show_json, show_table
 from avforge.core.errors import AvforgeError
 
@@ -15,7 +15,7 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build on se
 
 
 @app.command()
-def prepare(manifest: ManifestFile, as_json: AsJson = False) -> None:
+def prepare(manifest: ManifestFile = MANIFEST, as_json: AsJson = False) -> None:
     """Download a build's models, for nodes that have no internet."""
     from avforge.flows.cluster import batch
     from avforge.tasks.project import load_project
@@ -30,7 +30,7 @@ def prepare(manifest: ManifestFile, as_json: AsJson = False) -> None:
 @app.command()
 def job(
     system: Annotated[Literal["slurm", "pbs"], typer.Argument(metavar="slurm|pbs")],
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     cpus: Annotated[int, typer.Option(min=1, help="Of each node.")] = 32,
     gpus: Annotated[
         int | None,
@@ -47,7 +47,7 @@ def job(
 
 @app.command()
 def join(
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     cpus: Annotated[int | None, typer.Option(min=0, help="By default, all.")] = None,
     gpus: Annotated[int | None, typer.Option(min=0, help="By default, all.")] = None,
 ) -> None:
@@ -69,7 +69,7 @@ def join(
 
 
 @app.command()
-def check(manifest: ManifestFile, as_json: AsJson = False) -> None:
+def check(manifest: ManifestFile = MANIFEST, as_json: AsJson = False) -> None:
     """Run a build's preflight, and list the nodes."""
     from avforge.flows.launch import check_cluster
 
@@ -83,7 +83,7 @@ def check(manifest: ManifestFile, as_json: AsJson = False) -> None:
 
 
 def deploy(
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="Of the UI, if you have no server. 0 takes any.")
     ] = 4200,

@@ -143,7 +143,8 @@ def report(
     """Compare runs in one HTML page."""
     from avforge.tasks.evaluation.report import write_report
 
-    write_report(release, runs or (), out, human=human or (), split=split)
+    with progress_bars():
+        write_report(release, runs or (), out, human=human or (), split=split)
     if as_json:
         show_json({"report": out})
     else:
@@ -153,7 +154,10 @@ def report(
 def score(
     release: ReleaseFolder,
     predictions: Annotated[
-        Path, typer.Argument(metavar="PREDICTIONS", help="JSON Lines of `id` and `response`.")
+        Path,
+        typer.Argument(
+            metavar="PREDICTIONS", help="JSON Lines of `id` and `response`, or a run's folder."
+        ),
     ],
     split: SplitName = "test",
     only: Only = None,
@@ -172,6 +176,10 @@ def score(
     """Score a model's responses."""
     from avforge.tasks import evaluation
 
+    if predictions.is_dir():
+        from avforge.tasks.evaluation.runs import PREDICTIONS
+
+        predictions /= PREDICTIONS
     with progress_bars() as watch:
         scores = evaluation.score(
             release,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from avforge.cli.arguments import AsJson, ReleaseFolder
-from avforge.cli.output import printable, progress_bars, show_json, show_table
+from avforge.cli.output import counted, printable, progress_bars, show_json, show_table
 
 
 def export(
@@ -52,7 +52,7 @@ def export(
     if as_json:
         show_json(exported)
     else:
-        print(f"Wrote {exported.items:,} items to {exported.out}")
+        print(f"Wrote {counted(exported.items, 'item')} to {exported.out}")
         for category, reasons in exported.rejected.items():
             print(f"Rejected in {category}: {', '.join(f'{n:,} {r}' for r, n in reasons.items())}")
 
@@ -77,8 +77,8 @@ def materialize(
         rows = ((each.id, each.origin_id, each.reason, each.detail) for each in done.missing)
         show_table(("video", "origin", "reason", ""), ([*map(printable, row)] for row in rows))
         print(
-            f"\nThese {len(done.missing):,} videos cost {done.lost_items:,} items. "
-            "Add or replace them, and run this again."
+            f"\nFor want of {counted(len(done.missing), 'video')}, the release is "
+            f"{counted(done.lost_items, 'item')} short. Add or replace them, and run this again."
         )
     if done.release:
         print(
@@ -110,6 +110,7 @@ def import_(
     print(f"{done.items:,} questions on {done.recordings:,} recordings are in {done.release}")
     if done.missing_media:
         print(
-            f"{len(done.missing_media):,} recordings are missing, such as {done.missing_media[0]}. "
+            f"Missing: {counted(len(done.missing_media), 'recording')}, "
+            f"such as {done.missing_media[0]}. "
             "Their questions can be scored. To put them to a model, import again with --media."
         )

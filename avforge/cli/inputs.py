@@ -1,24 +1,28 @@
 """Commands that find, read and download sources."""
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from avforge.cli.arguments import AsJson, ManifestFile
-from avforge.cli.output import progress_bars, show_json, show_table
+from avforge.cli.arguments import MANIFEST, AsJson, ManifestFile
+from avforge.cli.output import counted, progress_bars, show_json, show_table
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the downloads are.")],
-    out: Annotated[Path, typer.Option(metavar="F.yaml")] = Path("avforge.yaml"),
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="Holds downloads, tables or videos.")
+    ] = Path(),
+    out: Annotated[Path, typer.Option(metavar="F.yaml", help="The manifest.")] = MANIFEST,
     as_json: AsJson = False,
 ) -> None:
     """Find the datasets under a folder, and write a manifest."""
     from avforge.tasks.init import write_manifest
 
-    written = write_manifest(folder, out)
+    with progress_bars():
+        written = write_manifest(folder, out)
     if as_json:
         show_json(written)
         return
@@ -27,13 +31,17 @@ def init(
         ("source", "videos", "with media"),
         ((each.entry.title, each.videos, each.with_media) for each in found),
     )
+    for each in found:
+        if each.advice:
+            print(f"{each.entry.title}: {each.advice}")
     for skipped in written.findings.skipped:
         print(f"Left out {skipped.path}: {skipped.reason}")
-    print(f"\nWrote {written.file}. `avforge plan` shows what it would give.")
+    command = shlex.join(["avforge", "plan", *([] if out == MANIFEST else [str(out)])])
+    print(f"\nWrote {written.file}. `{command}` shows what it would give.")
 
 
 def sources(
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     out: Annotated[
         Path | None, typer.Option(metavar="F.parquet", help="Write every annotation here.")
     ] = None,
@@ -43,20 +51,21 @@ def sources(
     from avforge.tasks.project import load_project
     from avforge.tasks.sources import convert_all, refuse_empty, summarise, write_annotations
 
-    conversions = convert_all(load_project(manifest))
-    summaries = [summarise(*each) for each in conversions.items()]
-    if out:
-        write_annotations(conversions, out)
+    with progress_bars():
+        conversions = convert_all(load_project(manifest))
+        summaries = [summarise(*each) for each in conversions.items()]
+        if out:
+            write_annotations(conversions, out)
     if as_json:
         show_json({"sources": summaries})
     else:
-        counted = "videos", "missing_media", "rows", "events", "steps", "questions"
+        tallies = "videos", "missing_media", "rows", "events", "steps", "questions"
         show_table(
-            ("source", *(name.replace("_", " ") for name in counted), "bad rows"),
+            ("source", *(name.replace("_", " ") for name in tallies), "bad rows"),
             (
                 (
                     each.dataset,
-                    *(getattr(each, key) for key in counted),
+                    *(getattr(each, key) for key in tallies),
                     sum(each.bad_rows.values()),
                 )
                 for each in summaries
@@ -65,11 +74,14 @@ def sources(
         for each in summaries:
             for reason, count in each.bad_rows.items():
                 print(f"{each.dataset}: {count:,} {reason}, such as {each.examples[reason]}")
+            if lost := next((s for s in conversions[each.dataset].sources if not s.media), None):
+                videos = counted(each.missing_media, "video")
+                print(f"{each.dataset}: no file for {videos}, such as {lost.video_id!r}")
     refuse_empty(conversions)
 
 
 def fetch(
-    manifest: ManifestFile,
+    manifest: ManifestFile = MANIFEST,
     only: Annotated[
         typer.FileText | None,
         typer.Option(
@@ -110,7 +122,8 @@ def fetch(
         for each in failed:
             print(f"Failed {each.source_id}: {each.detail}")
         for refusal in report.refusals:
-            print(f"Refused {refusal.videos:,} videos of {refusal.dataset}: {refusal.reason}")
+            videos = counted(refusal.videos, "video")
+            print(f"Refused {videos} of {refusal.dataset}: {refusal.reason}")
         counts = {"present": report.present} | {
             "fetched": report.count("fetched"),
             "dead": report.count("dead"),

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from avforge.cli.arguments import AsJson
-from avforge.cli.output import show_json, show_table
+from avforge.cli.output import progress_bars, show_json, show_table
 from avforge.core.errors import InputError
 
 app = typer.Typer(
@@ -28,12 +28,13 @@ def check(
     """Find out whether each endpoint sees, hears and tells time."""
     from avforge.tasks import endpoints
 
-    if manifest and not (url or model):
-        findings = endpoints.check_manifest(manifest, role)
-    elif url and model and not manifest:
-        findings = endpoints.check_address(role or "omni", url=url, model=model)
-    else:
-        raise InputError("give either a MANIFEST, or both --url and --model")
+    with progress_bars():
+        if manifest and not (url or model):
+            findings = endpoints.check_manifest(manifest, role)
+        elif url and model and not manifest:
+            findings = endpoints.check_address(role or "omni", url=url, model=model)
+        else:
+            raise InputError("give either a MANIFEST, or both --url and --model")
     if as_json:
         show_json(findings)
     else:

@@ -60,6 +60,10 @@ def show_costs(spent: Mapping[str, "Cost"]) -> None:
         )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def printable(text: str) -> str:
     """A model's words may hold escape codes, which a terminal would obey."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
@@ -67,7 +71,10 @@ def printable(text: str) -> str:
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on a terminal. In a log, a line at the start and at each quarter."""
+    """On a terminal, bars and a clock, which also runs through work that has no bar.
+
+    In a log, a line at the start and at each quarter.
+    """
     if not sys.stderr.isatty():
         quarters: dict[str, int] = {}
 
@@ -81,7 +88,8 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         return
 
     from rich import progress
-    from rich.console import Console
+    from rich.console import Console, Group
+    from rich.live import Live
 
     columns = (
         progress.SpinnerColumn(),
@@ -90,7 +98,13 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+    console = Console(stderr=True)
+    bars = progress.Progress(*columns, console=console)
+    clock = progress.Progress(
+        progress.SpinnerColumn(), progress.TimeElapsedColumn(), console=console
+    )
+    clock.add_task("", total=None)
+    with Live(Group(bars, clock), console=console, transient=True, refresh_per_second=5):
         tasks: dict[str, progress.TaskID] = {}
 
         def draw(name: str, done: int, total: int) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from avforge.cli.arguments import AsJson, ReleaseFolder
-from avforge.cli.output import printable, show_json, show_table
+from avforge.cli.output import counted, printable, progress_bars, show_json, show_table
 from avforge.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def _announce(desk: "Desk", reviewer: str, url: str, as_json: bool) -> None:
         print(json.dumps({"url": url, "reviewer": reviewer, "items": counts}), flush=True)
         return
     listed = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-    lines = [f"Review at {url} (Ctrl-C stops it)", f"{len(sample):,} items: {listed}"]
+    lines = [f"Review at {url} (Ctrl-C stops it)", f"{counted(len(sample), 'item')}: {listed}"]
     if left := sum(r["pending"] for r in desk.eligible) - sum(r["pending"] for r in sample):
         lines.append(f"{left:,} more wait for approval. --pending shows them all.")
     if "test" in desk.choice.splits:
@@ -138,7 +138,8 @@ def diff(
     """Show which items, settings and prompts differ between two releases."""
     from avforge.review import diff as diffing
 
-    found = diffing.diff(old, new)
+    with progress_bars():
+        found = diffing.diff(old, new)
     if as_json:
         show_json(found.as_dict())
         return
@@ -171,7 +172,8 @@ def diff(
 def explain(
     release: ReleaseFolder,
     name: Annotated[
-        str, typer.Argument(metavar="ID", help="Of an item, a bundle, a rejection or a video.")
+        str,
+        typer.Argument(metavar="ID", help="An item, a bundle, a video, or a rejection's reason."),
     ],
     workspace: WorkspaceFolder = None,
     as_json: AsJson = False,

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from avforge.converters import CONVERTERS, Conversion, Converter, convert
 from avforge.converters.errors import MissingColumn
 from avforge.converters.listing import list_folder
-from avforge.converters.table import read_table
+from avforge.converters.table import NAMING_COLUMNS, read_table
 from avforge.core.errors import InputError
 from avforge.core.manifest import SourceEntry
 
@@ -18,6 +18,7 @@ from avforge.core.manifest import SourceEntry
 # dataset's only if nearly all of its videos are.
 _OFFICIAL_SHARE = 0.8
 _HEAD_BYTES = 65_536
+_SPREADSHEETS = ".csv", ".tsv", ".xlsx", ".xls", ".ods"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ def find_datasets(folder: Path) -> Findings:
     search.official()
     search.tables()
     search.bare_videos(search.top)
+    search.stray_sheets()
     return Findings(tuple(search.found), tuple(search.skipped))
 
 
@@ -119,6 +121,19 @@ class _Search:
             self.skipped.append(Skipped(folder, reason))
         for name in sorted({each.relative_to(folder).parts[0] for each in {*holders} - {folder}}):
             self.bare_videos(folder / name)
+
+    def stray_sheets(self) -> None:
+        """One that lies by videos with no annotations is likely theirs, under other headings."""
+        entries = [each.entry for each in self.found]
+        bare = [e.media for e in entries if e.media and e.dataset == "table" and not e.annotations]
+        near = {*bare, *(folder.parent for folder in bare)}
+        known = {entry.annotations for entry in entries} | {each.path for each in self.skipped}
+        reason = "it lacks the headings video, start, end and label. If it annotates the videos, "
+        reason += f"give it as their `annotations`. {NAMING_COLUMNS}"
+        for file in self.listing.documents:
+            sheet = file.suffix.lower() in _SPREADSHEETS and file.parent in near
+            if sheet and file not in known and file.parent not in self.roots:
+                self.skipped.append(Skipped(file, reason))
 
     def _marks(
         self, converter: Converter, by_name: dict[str, list[Path]]

@@ -7,12 +7,15 @@ from pathlib import Path
 
 from avforge.converters.columns import Columns
 from avforge.converters.converter import Converter, Inputs
+from avforge.converters.errors import MissingColumn
 from avforge.converters.media import video_id_of
 from avforge.converters.rows import Fault, Kind, Row, Tags, Timed
 from avforge.converters.sheets import Record, read_sheet
 from avforge.converters.times import refuse_ambiguous
 from avforge.core.errors import InputError, suggest
 from avforge.core.source import Link, Modality, Question
+
+NAMING_COLUMNS = "Name your headings in the source, as in `columns: {video: Clip, label: Event}`."
 
 _EXTRAS = ("modality", "kind", "origin_id", "answer", "url")
 _UNTIMED = Columns(("video", "label"), ("start", "end", *_EXTRAS))
@@ -25,7 +28,10 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
     if inputs.entry.annotations is None:
         yield from (Row(video_id, video_id, Tags()) for video_id in inputs.media.listed())
         return
-    records = read_table(inputs.entry.annotations, inputs.entry.columns)
+    try:
+        records = read_table(inputs.entry.annotations, inputs.entry.columns)
+    except MissingColumn as error:
+        raise MissingColumn(f"{error} {NAMING_COLUMNS}") from None
     refuse_ambiguous((record.at, record[time]) for record in records for time in ("start", "end"))
     yield from table_rows(records, inputs)
 

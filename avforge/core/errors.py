@@ -44,10 +44,13 @@ def explaining_io() -> Iterator[None]:
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:
-    """Name the nearest valid value, and the rest while they fit on a line or two."""
+    """Name a valid value that is near, and the rest while they fit on a line or two."""
     choices = sorted(valid)
     if not choices:
         return "There is none to choose from."
-    [nearest] = get_close_matches(wrong.lower(), choices, n=1, cutoff=0)
-    listing = f" Valid: {', '.join(choices)}." if 1 < len(choices) <= 16 else ""
-    return f"Did you mean {nearest!r}?{listing}"
+    listing = f"Valid: {', '.join(choices)}." if len(choices) <= 16 else ""
+    # A far-fetched guess misleads, and is made only where the choices are too many to list.
+    near = get_close_matches(wrong.lower(), choices, n=1, cutoff=0.5 if listing else 0)
+    if not near:
+        return listing
+    return f"Did you mean {near[0]!r}? {listing if choices[1:] else ''}".rstrip()

@@ -71,11 +71,18 @@ class Release(Stored):
     @classmethod
     def open(cls, folder: Path) -> Self:
         if not (folder / INDEX).is_file():
-            inside = [folder / "latest", folder / "releases" / "latest"]
-            hint = "".join(f" Did you mean {path}?" for path in inside if path.exists())
-            raise InputError(f"{folder} is not a release: it has no {INDEX}.{hint}")
+            raise InputError(_no_release(folder))
         refuse_links(folder)
         release = cls.read(folder / INDEX)
         names = release.version, *release.counts, *release.methods, *release.pending
         confine(folder, names, [*release.files, *release.unrendered])
         return release
+
+
+def _no_release(folder: Path) -> str:
+    meant = folder / "latest", folder / "releases" / "latest", Path("work/releases") / folder
+    hint = "".join(f" Did you mean {path}?" for path in meant if path != folder and path.exists())
+    if folder.is_dir():
+        return f"{folder} is not a release: it has no {INDEX}.{hint}"
+    hint = hint or " A release is a folder that `avforge build` writes, in work/releases."
+    return f"{folder} {'is not a release' if folder.exists() else 'does not exist'}.{hint}"

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from avforge.categories import CATEGORIES
 from avforge.categories.category import Row
+from avforge.converters.media import video_id_of
 from avforge.core.clock import Seconds
 from avforge.core.errors import InputError, Reject
 from avforge.core.item import Item, Label
@@ -21,6 +23,7 @@ from avforge.tasks.release.tables import item_of
 from avforge.tasks.verdicts import Verdicts
 
 _REPLY = re.compile(r"(\w+) gave reply ([0-9a-f]+) to (\S+)")
+_CASES = 10
 _SHORTEST_PREFIX = 6
 
 
@@ -68,22 +71,29 @@ class Trail:
 
 
 def explain(folder: Path, name: str, workspace: Path | None = None) -> list[Trail]:
-    """`name` is the id of an item, a bundle, a rejection or a video, or the start of an item's."""
+    """`name` is the id of an item, a bundle, a rejection or a video, or the start of an item's.
+
+    A reason gives the first few rejections for it.
+    """
     catalog = Catalog(folder, workspace)
     verdicts = Verdicts.of(catalog.workspace) if catalog.workspace else Verdicts({})
     if name in catalog.places:
         return [item_trail(catalog, catalog.row(name), verdicts)]
     # An item that a reviewer rejected is listed under its bundle.
     bundle = next((each.bundle for each in verdicts.by_item.get(name, ())), name)
-    for column, rejected, value in (("bundle_id", "id", bundle), ("video_id", "video_id", name)):
+    searches = [("bundle_id", "id", bundle)]
+    searches += [("video_id", "video_id", each) for each in (name, video_id_of(name))]
+    for column, rejected, value in searches:
         listed = (row for path in catalog.paths for row in catalog.matching(path, column, value))
         trails = [item_trail(catalog, catalog.row(row["id"]), verdicts) for row in listed]
         rejections = catalog.matching(REJECTED, rejected, value)
         if trails := trails + [_rejection_trail(catalog, row, verdicts) for row in rejections]:
             return trails
+    if rejected_so := list(islice(catalog.matching(REJECTED, "reason", name), _CASES)):
+        return [_rejection_trail(catalog, row, verdicts) for row in rejected_so]
     if len(name) >= _SHORTEST_PREFIX and (ids := [i for i in catalog.places if i.startswith(name)]):
         return [item_trail(catalog, catalog.row(item), verdicts) for item in ids]
-    raise InputError(f"{catalog.folder} has no item, bundle, rejection or video {name!r}")
+    raise InputError(f"{catalog.folder} has no item, bundle, rejection, reason or video {name!r}")
 
 
 def item_trail(catalog: Catalog, row: Row, verdicts: Verdicts) -> Trail:

@@ -37,7 +37,7 @@ def published(folder, *rows):
 
 def test_a_published_file_is_scored_without_its_audio(tmp_path):
     done = avforge("import", published(tmp_path, BELL, CHAIN), cwd=tmp_path)
-    assert "2 recordings are missing" in done.stdout, done.stderr
+    assert "Missing: 2 recordings" in done.stdout, done.stderr
     release = tmp_path / "imported/releases/latest"
     assert verify(release).ok
     export(release, "voicegiraffe", tmp_path / "out")

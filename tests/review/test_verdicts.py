@@ -251,7 +251,12 @@ def test_explain_finds_items_rejections_and_videos(bench):
     assert {each.category for each in explain(bench.latest, item["video_id"])} == {"onset", "span"}
     spare = rejections_of(bench.latest)[0]
     assert explain(bench.latest, spare["id"])[0].facts["reason"] == "reserve"
-    with pytest.raises(InputError, match="has no item, bundle, rejection or video 'nothing'"):
+    assert {each.facts["reason"] for each in explain(bench.latest, "reserve")} == {"reserve"}
+    for spelling in ("mine/{}", "{}.mp4"):
+        assert trail in explain(bench.latest, spelling.format(item["video_id"]))
+    with pytest.raises(
+        InputError, match="has no item, bundle, rejection, reason or video 'nothing'"
+    ):
         explain(bench.latest, "nothing")
 
 

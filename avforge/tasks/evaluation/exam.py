@@ -79,7 +79,7 @@ def open_exam(folder: Path, split: Split, only: Iterable[str] = ()) -> Exam:
     held = [name for name, counts in release.counts.items() if counts.get(split)]
     if not held:
         splits = {each for counts in release.counts.values() for each in counts}
-        raise InputError(f"{folder} has no {split} items. {suggest(split, splits)}")
+        raise InputError(f"--split: {folder} has no {split} items. {suggest(split, splits)}")
     wanted = {category_named(typed).name for typed in only}
     if absent := sorted(wanted - set(held)):
         raise InputError(f"{folder} has no {absent[0]} items in {split}. It has {', '.join(held)}.")

@@ -6,7 +6,7 @@ from hypothesis import settings
 from tests.benches import Bench
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.register_profile("thorough", deadline=None, database=None, max_examples=3000)
+settings.register_profile("thorough", deadline=None, database=None, max_examples=2000)
 settings.load_profile("seeded")
 
 

@@ -24,7 +24,7 @@ _KNOWN_BY = (*_FIRST["v1s"], *_FIRST["v1m"], _SEMANTIC[0])
 _FIRST_COLUMNS = Columns(("split",), ("category",), leading="name")
 _SEMANTIC_COLUMNS = Columns(("vid", "uid", "a_obj", "label"))
 _LENGTHS = {"v1s": 5.0, "v1m": 5.0, "v2": 10.0}
-_NAME = re.compile(r"([\w-]{11})(?:_(\d+)(?:_(\d+))?)?")
+_NAME = re.compile(r"([\w-]{11})(?:_(\d{1,12})(?:_(\d{1,12}))?)?")
 
 
 def _rows(inputs: Inputs) -> Iterator[Row]:

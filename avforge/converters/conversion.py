@@ -1,6 +1,7 @@
 """Rows checked, grouped into Source records and joined to their media."""
 
 import gc
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -252,4 +253,6 @@ def _link(rows: list[Row]) -> Link | str | None:
             return f"{row.at}: the URL {row.link.url!r} differs from the one in {at}"
     if link and not link.url.lower().startswith(("http://", "https://")):
         return f"{at}: {link.url!r} is not an http or https URL"
+    if link and (window := link.window) and not 0 <= window.start < window.end < math.inf:
+        return f"{at}: no clip lies from {window.start:g} to {window.end:g} s of its video"
     return link

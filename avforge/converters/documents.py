@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from avforge.converters.text import parse_json, read_text
 from avforge.core.errors import InputError
@@ -53,8 +53,13 @@ def as_text(value: object) -> str:
     return " ".join(value.split()) if isinstance(value, str) else ""
 
 
-def as_positive(value: Any) -> float | None:
-    return float(value) if type(value) in (int, float) and 0 < value < sys.float_info.max else None
+def is_number(value: Any) -> TypeGuard[float]:
+    """A finite one. JSON has whole numbers that no float holds."""
+    return type(value) in (int, float) and abs(value) < sys.float_info.max
+
+
+def as_positive(value: object) -> float | None:
+    return float(value) if is_number(value) and value > 0 else None
 
 
 def as_times(value: object) -> tuple[str | float, str | float]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from avforge.converters.columns import Columns
 from avforge.converters.converter import Converter, Inputs
+from avforge.converters.documents import as_positive
 from avforge.converters.rows import Row, Timed
 from avforge.converters.sheets import read_sheet
 from avforge.converters.times import parse_time
@@ -49,7 +50,7 @@ def _files(inputs: Inputs) -> list[Path]:
 def _lengths(inputs: Inputs) -> dict[str, Seconds | None]:
     file = inputs.locate(*(f"{top}EPIC_100_video_info.csv" for top in _TOPS))
     records = read_sheet(file, _LENGTHS) if file else []
-    return {record["video_id"]: parse_time(record["duration"]) for record in records}
+    return {record["video_id"]: as_positive(parse_time(record["duration"])) for record in records}
 
 
 CONVERTER = Converter(

@@ -14,6 +14,7 @@ from avforge.converters.documents import (
     as_positive,
     as_text,
     as_times,
+    is_number,
     keyed_records,
 )
 from avforge.converters.rows import Fault, Row, Tags, Timed
@@ -65,7 +66,7 @@ def _length(metadata: Mapping[str, Any]) -> Seconds | None:
 def _segment(entry: Mapping[str, Any]) -> Timed:
     label = as_text(entry.get("label"))
     start, end = (
-        time / 1e6 if isinstance(time, int | float) else f"the timestamp {time!r}"
+        time / 1e6 if is_number(time) else f"the timestamp {time!r}"
         for time in as_times(entry.get("timestamps"))
     )
     named = {"other", "muted"}.isdisjoint(part.strip() for part in label.casefold().split(":"))

@@ -17,8 +17,13 @@ from avforge.converters.text import parse_json, read_text
 from avforge.converters.times import clock_seconds
 from avforge.converters.workbooks import refuse_minutes_as_hours, visible_sheets
 from avforge.core.errors import InputError
-from avforge.core.limits import CELL_CHARACTERS, TABLE_BYTES, TABLE_CELLS, TABLE_ROWS
-from avforge.core.parquet import measured
+from avforge.core.limits import (
+    CELL_CHARACTERS,
+    TABLE_BYTES,
+    TABLE_CELLS,
+    TABLE_ROWS,
+    unpacked_bytes,
+)
 
 Cells: TypeAlias = Sequence[object]
 
@@ -176,9 +181,9 @@ def _parquet(file: Path) -> Grid:
 
     try:
         stored = pq.ParquetFile(file)
-        count, cells, size = measured(stored.metadata)
-        _check_size(file, count, cells)
-        TABLE_BYTES.check(size, f"{file}, unpacked,")
+        footer = stored.metadata
+        _check_size(file, footer.num_rows, footer.num_rows * footer.num_columns)
+        TABLE_BYTES.check(unpacked_bytes(footer), f"{file}, unpacked,")
         # A text that many rows repeat is stored once, so only reading shows the whole size.
         unpacked = accumulate(batch.nbytes for batch in stored.iter_batches(_BATCH_ROWS))
         if any(size > TABLE_BYTES.most for size in unpacked):

@@ -34,7 +34,7 @@ def visible_sheets(file: Path) -> dict[str, list[list[object]]]:
                     for row in rows[top + 1 : bottom + 1]:
                         row[left : left + 1] = rows[top][left : left + 1]
                 sheets[about.name] = rows
-    except (OSError, BadZipFile, CalamineError) as error:
+    except (OSError, ValueError, NotImplementedError, BadZipFile, CalamineError) as error:
         raise InputError(f"cannot read {file} as a workbook: {error}") from None
     return sheets
 

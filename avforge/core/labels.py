@@ -16,12 +16,18 @@ _PUNCTUATION = r"!\"&'()*,\-./:;?@\[\\\]_`{|}~¡«·»¿\u200b-\u2027\u3001-\u30
 _WORD = re.compile(
     rf"[{_UNSPACED}]|(?:(?<!\w)-(?=\d))?[^\s{_PUNCTUATION}{_UNSPACED}]+(?:-(?![\w-]))?"
 )
+_PILE = re.compile(r"([^\w\0-\x7f]{100})[^\w\0-\x7f]+")
+
+
+def normal_form(text: str) -> str:
+    """NFKC, for comparing. It takes quadratic time on a pile of accents, so that is cut short."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", _PILE.sub(r"\1", text))
 
 
 @lru_cache(maxsize=65_536)
 def words(label: str) -> tuple[str, ...]:
     """Lower-case words. Each Chinese or Japanese character counts as one."""
-    return tuple(_WORD.findall(unicodedata.normalize("NFKC", label).casefold()))
+    return tuple(_WORD.findall(normal_form(label).casefold()))
 
 
 @lru_cache(maxsize=65_536)

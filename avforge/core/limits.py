@@ -40,7 +40,7 @@ TEMPLATE_BYTES = Limit(100_000, "bytes")
 NESTING = Limit(64, "levels of nesting")
 
 TABLE_BYTES = Limit(500_000_000, "bytes")
-TABLE_ROWS = Limit(5_000_000, "rows")
+TABLE_ROWS = Limit(3_000_000, "rows")
 # These two are also the limits of calamine and of the csv module, which meet a file first.
 TABLE_CELLS = Limit(100_000_000, "cells")
 CELL_CHARACTERS = Limit(131_072, "characters")
@@ -74,3 +74,8 @@ def nesting_of(value: Any) -> int:
         depth += 1
         level = [v for each in level for v in (each.values() if isinstance(each, dict) else each)]
     return depth
+
+
+def unpacked_bytes(footer: Any) -> int:
+    """Of a parquet file. A column's own entry is left alone: pyarrow aborts on a damaged one."""
+    return sum(footer.row_group(index).total_byte_size for index in range(footer.num_row_groups))

@@ -225,7 +225,10 @@ def _with_local_checkpoints(file: Path, given: Pyannote) -> Pyannote:
 
 
 def _beside(file: Path, path: Path) -> Path:
-    return (file.parent / path.expanduser()).resolve()
+    try:
+        return (file.parent / path.expanduser()).resolve()
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"{file}: {str(path)!r} cannot be a path: {error}") from None
 
 
 def _existing(

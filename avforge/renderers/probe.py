@@ -60,9 +60,25 @@ def opened(path: Path) -> Iterator[InputContainer]:
         with av.open(path, timeout=BASE_LIMIT_S) as container:
             yield container
     except av.FFmpegError as error:
-        if isinstance(error, OSError | MemoryError | av.ExitError):
+        if isinstance(error, OSError | MemoryError | av.ExitError) and not _damaged(path, error):
             raise Outage(f"could not read {path}: {error.strerror}") from error
         raise Reject("undecodable", f"not a readable video: {error.strerror}") from error
+
+
+def _damaged(path: Path, error: av.FFmpegError) -> bool:
+    """ffmpeg also reports bad bytes as I/O errors. If Python reads, a disk's errors differ."""
+    if not isinstance(error, OSError):
+        return False
+    try:
+        with path.open("rb") as file, av.open(file, "r") as container:
+            for packet in container.demux():
+                if isinstance(packet.stream, VideoStream) and packet.stream.codec_context:
+                    packet.decode()
+    except av.FFmpegError as again:
+        return again.errno == error.errno
+    except OSError:
+        pass
+    return False
 
 
 def exact(ratio: av.AVRational | None) -> Fraction:
@@ -206,6 +222,9 @@ def _describe_picture(path: Path, rate: Fraction, frames: int) -> tuple[PictureS
             raise Reject("undecodable", "no frame could be decoded")
         width, height = round(frame.width * (exact(video.sample_aspect_ratio) or 1)), frame.height
         limits.PICTURE_SIDE.gate(max(width, height), "the file")
+        a, b, c, d = display_matrix(frame)
+        if not (width and (a or c) and (b or d)):
+            raise Reject("undecodable", "the picture is to be shown with no width or height")
         if round(frame.rotation) % 180 == 90:
             width, height = height, width
         codec = video.codec_context
@@ -214,7 +233,6 @@ def _describe_picture(path: Path, rate: Fraction, frames: int) -> tuple[PictureS
             2 if tag in (0, 3) else int(tag)
             for tag in (codec.colorspace, codec.color_primaries, codec.color_trc)
         )
-        a, b, c, d = display_matrix(frame)
         plain = (
             (frame.format.name, frame.width, frame.height) == ("yuv420p", width, height)
             and frame.color_range != _FULL_RANGE

@@ -1,10 +1,10 @@
 """Which option of a multiple-choice question a response picks. In doubt, none."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from avforge.core.labels import normal_form
 from avforge.scoring.parsing import Invalid
 
 _MARKUP = re.compile(r"[*`$]|\\(?:text|mathrm|textbf)\b|</?answer>")
@@ -36,7 +36,7 @@ _DOUBT = re.compile(
 def chosen(text: str, options: Sequence[str]) -> str:
     """The letter that the text states, or else that of the one option which it quotes."""
     letters = ascii_uppercase[: len(options)]
-    text = _MARKUP.sub("", unicodedata.normalize("NFKC", text)).replace("\u2019", "'").strip()
+    text = _MARKUP.sub("", normal_form(text)).replace("\u2019", "'").strip()
     if (alone := _ALONE.fullmatch(text)) and alone[1].upper() in letters:
         return alone[1].upper()
     wordings = dict(zip(letters, map(_plain, options), strict=True))
@@ -57,7 +57,7 @@ def chosen(text: str, options: Sequence[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    text = " ".join(_MARKUP.sub("", unicodedata.normalize("NFKC", text)).casefold().split())
+    text = " ".join(_MARKUP.sub("", normal_form(text)).casefold().split())
     return text.replace("\u2019", "'").strip("\"' ").rstrip(".!\u3002")
 
 

@@ -1,10 +1,10 @@
 """Overlap in words: AVTrace's equations 6 and 7."""
 
 import re
-import unicodedata
 from collections import Counter
 from functools import lru_cache
 
+from avforge.core.labels import normal_form
 from avforge.scoring.matching import f1, ordered_matches
 
 TEXT_METRICS = "token_f1", "rouge_l", "exact_match"
@@ -20,7 +20,7 @@ def tokens(text: str) -> tuple[str, ...]:
 
 
 def _tokens(text: str) -> tuple[str, ...]:
-    return tuple(_TOKEN.findall(unicodedata.normalize("NFKC", text).lower()))
+    return tuple(_TOKEN.findall(normal_form(text).lower()))
 
 
 _cached_tokens = lru_cache(maxsize=65_536)(_tokens)

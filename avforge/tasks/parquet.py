@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from avforge.core.files import replacing
-from avforge.core.limits import RELEASE_BYTES, RELEASE_ROWS
-from avforge.core.parquet import measured
+from avforge.core.limits import RELEASE_BYTES, RELEASE_ROWS, unpacked_bytes
 
 _TYPES = {
     bytes: pa.binary(),
@@ -38,9 +37,8 @@ def write_rows(path: Path, columns: Mapping[str, type], rows: Iterable[Mapping[s
 def read_table(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
     with path.open("rb") as file:
         stored = pq.ParquetFile(file)
-        rows, _, size = measured(stored.metadata)
-        RELEASE_ROWS.check(rows, path)
-        RELEASE_BYTES.check(size, f"{path}, unpacked,")
+        RELEASE_ROWS.check(stored.metadata.num_rows, path)
+        RELEASE_BYTES.check(unpacked_bytes(stored.metadata), f"{path}, unpacked,")
         return stored.read(columns=columns, use_threads=False)
 
 

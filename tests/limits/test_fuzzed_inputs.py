@@ -3,6 +3,7 @@
 import io
 import json
 import math
+from collections import Counter
 from contextlib import suppress
 from importlib.resources import files
 
@@ -156,6 +157,36 @@ def test_annotations(folder, name, data):
         convert_sample(name, folder, {file: data.draw(damaged(SAMPLES[name][file]))})
 
 
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "reasons"),
+    [
+        ("avsbench", "17000", "9" * 5000, {}),
+        ("coin", '"duration": 9', f'"duration": {10**400}', {}),
+        ("coin", '"duration": 9', '"duration": 1e9', {"over_limit": 1}),
+        ("epic_kitchens_100", "64.0", "-64.0", {}),
+        ("perception_test", "2000000", "9" * 400, {"unreadable_time": 1}),
+        ("perception_test", "2000000", "true", {"unreadable_time": 1}),
+        ("music_avqa", '\\"a', '\\"\\\\ud800', {"malformed_row": 1}),
+        ("unav100", "12,51.0", "51,12", {}),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_values_that_once_got_through(folder, name, good, bad, reasons):
+    texts = {f: s if isinstance(s, str) else json.dumps(s) for f, s in SAMPLES[name].items()}
+    assert any(good in text for text in texts.values())
+    conversion = convert_sample(name, folder, {f: t.replace(good, bad) for f, t in texts.items()})
+    assert Counter(each.reason for each in conversion.rejections) == reasons
+
+
+def test_half_of_a_character_is_refused_and_a_whole_one_is_kept(folder):
+    def labelled(label):
+        return convert_sample("table as json", folder, {"t.json": [EVENTS[0] | {"label": label}]})
+
+    assert labelled("\U0001f436").sources[0].labels == {"\U0001f436"}
+    with pytest.raises(InputError, match=r"t\.json has half of a character, .*dog"):
+        labelled("dog \ud83d")
+
+
 @given(st.text() | spliced("1:02:03.5") | spliced("1 234,5 s") | st.floats())
 def test_times(written):
     seconds = parse_time(written)
@@ -177,6 +208,9 @@ YAML_TEXTS = (*TEXTS, "!!bool ", "!!set ", "!!binary ", "!!int ", "!!omap ", "? 
 
 
 @given(spliced(MANIFEST, YAML_TEXTS) | altered(YAML(typ="safe").load(MANIFEST)).map(json.dumps))
+@example(MANIFEST.replace(": work", ": ~nobody-at-all"))
+@example(MANIFEST.replace(": work", ': "\\0"'))
+@example(MANIFEST.replace(": mine", ": 2027-13-01"))
 def test_manifests(folder, text):
     with suppress(InputError):
         project = load_project(lay_out(folder, {"m.yaml": text}) / "m.yaml")

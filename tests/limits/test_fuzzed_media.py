@@ -1,17 +1,18 @@
 """Damaged media is measured or rejected. It never stops a build."""
 
-from contextlib import suppress
+import errno
+from contextlib import contextmanager, suppress
 
 import av
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from avforge.core.errors import Reject
+from avforge.core.errors import Outage, Reject
 from avforge.core.limits import MEDIA_SECONDS
 from avforge.renderers import h264
 from avforge.renderers.flac import read_flac
-from avforge.renderers.probe import glance, probe
+from avforge.renderers.probe import glance, opened, probe
 from avforge.renderers.recordings import probe_recording
 from tests.limits.mutations import spliced
 from tests.limits.test_fuzzed_inputs import briefly
@@ -32,6 +33,16 @@ def samples(tmp_path_factory):
     return folder
 
 
+@contextmanager
+def rejecting():
+    """A count in a header that no memory would hold looks like a machine that has too little."""
+    try:
+        with suppress(Reject):
+            yield
+    except Outage as outage:
+        assert "Cannot allocate memory" in str(outage)
+
+
 def damaged_copy(file, data):
     copy = file.with_stem("damaged")
     copy.write_bytes(data.draw(spliced(file.read_bytes(), ("\0\0\0\0", "\0", "\x7f", "\1"))))
@@ -43,13 +54,32 @@ def damaged_copy(file, data):
 @given(data=st.data())
 def test_a_video(samples, name, data):
     file = damaged_copy(samples / name, data)
-    with suppress(Reject):
+    with rejecting():
         assert glance(file)[1] > 0
         picture = probe(file).picture
         assert 0 < picture.frames / picture.rate <= MEDIA_SECONDS.most + 1
         assert picture.width > 0 and picture.height > 0
-    with suppress(Reject):
+    with rejecting():
         assert probe_recording(file).sound.span.end > 0
+
+
+def test_a_picture_that_is_shown_with_no_size_is_rejected(samples):
+    content, file = (samples / "a.mp4").read_bytes(), samples / "flat.mp4"
+    matrix, aspect = content.index(b"tkhd") + 44, content.index(b"pasp") + 8
+    for at, value in ((matrix, bytes(20)), (aspect, (1000).to_bytes(4))):
+        file.write_bytes(content[:at] + value + content[at + len(value) :])
+        with pytest.raises(Reject, match="no width or height"):
+            probe(file)
+
+
+def test_a_matroska_file_that_ends_in_its_header_is_no_outage(samples):
+    content, file = (samples / "a.mkv").read_bytes(), samples / "cut.mkv"
+    for length in range(40, 600, 20):
+        file.write_bytes(content[:length])
+        with pytest.raises(Reject):
+            probe(file)
+    with pytest.raises(Outage), opened(samples / "a.mkv"):
+        raise av.error.OSError(errno.EIO, "Input/output error")
 
 
 @briefly

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -59,3 +60,15 @@ def test_a_scored_response(data):
 def test_a_choice(text, options):
     with suppress(Invalid):
         assert chosen(text, options) in list("ABCD")
+
+
+@pytest.mark.parametrize("loop", ["{", '{"', '{"a":', "!", "\u0301\u0316"])
+def test_a_model_that_loops_is_answered(loop):
+    """Each takes minutes if a parser's time grows with the square of the length."""
+    text = loop * (240_000 // len(loop))
+    with pytest.raises(Invalid):
+        chosen(text, ("dog", "cat"))
+    with pytest.raises(Reject):
+        parse(reply(text), Event)
+    said = {"label": f"{text[:150_000]}a", "when": {"start": 1, "end": 2}}
+    assert parse(reply(json.dumps(said, ensure_ascii=False)), Event).when.end == 2

@@ -104,9 +104,9 @@ FILES = {
         f"large.{kind}": (sparse(limits.TABLE_BYTES), one_over(limits.TABLE_BYTES))
         for kind in ("csv", "jsonl", "xlsx")
     },
-    "long.csv": (text(lambda: HEADER + "a\n" * 5_000_001), one_over(limits.TABLE_ROWS)),
-    "long.jsonl": (text(lambda: "{}\n" * 5_000_001), one_over(limits.TABLE_ROWS)),
-    "long.parquet": (footer(rows(1_000_000), 6), "has 6,000,000 rows"),
+    "long.csv": (text(lambda: HEADER + "a\n" * 3_000_001), one_over(limits.TABLE_ROWS)),
+    "long.jsonl": (text(lambda: "{}\n" * 3_000_001), one_over(limits.TABLE_ROWS)),
+    "long.parquet": (footer(rows(1_000_000), 4), "has 4,000,000 rows"),
     "wide.csv": (text(lambda: "," * 99_999 + HEADER + "a\n" * 1000), "has 100,003,000 cells"),
     "wide.json": (text(lambda: json.dumps([{n: 1} for n in range(10_001)])), "100,020,001 cells"),
     "wide.parquet": (footer(rows(10_000, 101), 100), "has 101,000,000 cells"),

@@ -37,11 +37,6 @@ _TYPES: dict[str, tuple[Task, str | None]] = {
 _NAMES = {kind: name for name, kind in reversed(_TYPES.items())}
 _LANGUAGES = {"en": "英文", "zh": "中文"}
 _COLUMNS = Columns(("question", "answer", "audio", "qa_type", "language_type"), ("id", "domain"))
-# The question may have lines of its own, so the options are the last four that are lettered.
-_INLINE = re.compile(
-    r"(.*\S)" + "".join(rf"\s*\n\s*{letter} ?[:\uff1a.)]\s*(\S.*?)" for letter in LETTERS),
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +70,7 @@ def _published(record: Record) -> Published:
     at, kinds = record.at, {name.casefold(): kind for name, kind in _TYPES.items()}
     if record.fault:
         raise InputError(f"{at}: {record.fault.problem}")
-    if not (parts := _INLINE.fullmatch(record["question"].replace("\r\n", "\n"))):
+    if not (parts := _parted(record["question"].replace("\r\n", "\n"))):
         raise InputError(f"{at}: the question does not end in four lines, `A: ...` to `D: ...`")
     if (answer := record["answer"].upper()) not in LETTERS:
         raise InputError(f"{at}: the answer {record['answer']!r} is not a letter from A to D")
@@ -87,11 +82,23 @@ def _published(record: Record) -> Published:
         raise InputError(f"{at}: {record['language_type']!r} is neither 英文 nor 中文")
     if not (recording := video_id_of(record["audio"])):
         raise InputError(f"{at}: the row names no audio")
-    question, *options = parts.groups()
+    question, *options = parts
     letter, domain = LETTERS[LETTERS.index(answer)], record["domain"] or None
     return Published(
         record["id"], recording, question, tuple(options), letter, *kind, language, domain
     )
+
+
+def _parted(text: str) -> list[str] | None:
+    """The question may have lines of its own, so the options are the last lettered ones."""
+    options: list[str] = []
+    for letter in reversed(LETTERS):
+        if not (marks := list(re.finditer(rf"\n[^\S\n]*{letter} ?[:\uff1a.)]", text))):
+            return None
+        options.insert(0, text[marks[-1].end() :].strip())
+        text = text[: marks[-1].start()]
+    parts = [text.rstrip(), *options]
+    return parts if all(parts) else None
 
 
 def _write(shipment: Shipment, out: Path) -> Exported:

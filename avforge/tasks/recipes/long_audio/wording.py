@@ -24,7 +24,7 @@ _OF_THE_WHOLE = re.compile(
     r"|多少次|几次|第一次|首次|最先|最早|最晚|最后|从未|从来没|唯一",
     _FLAGS,
 )
-_QUOTED = re.compile('"[^"]*"|\u201c[^\u201d]*\u201d|\u300c[^\u300d]*\u300d')
+_QUOTED = re.compile('"[^"]*"|\u201c[^\u201d]{0,1000}\u201d|\u300c[^\u300d]{0,1000}\u300d')
 
 
 def vetted(question: Question, desk: Desk) -> Question:

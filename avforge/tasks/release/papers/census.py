@@ -19,7 +19,7 @@ from avforge.tasks.release.shelf import Shelf
 _VERSION = 1
 _BINS = 20
 _MOST_STRATA = 9
-_NON_COMMERCIAL = re.compile(r"\bNC\b|non[- ]?commercial|(research|academic)\b.*\bonly", re.I)
+_NON_COMMERCIAL = re.compile(r"\bNC\b|non[- ]?commercial|(research|academic)\b.{0,200}\bonly", re.I)
 _UNSTATED = "none stated", "unspecified"
 
 

@@ -29,6 +29,7 @@ from avforge.core.measurements import ClipFacts
 from avforge.core.release import Release
 from avforge.core.timeline import Timeline
 from avforge.gates import check_clips
+from avforge.renderers.muxing import AAC_OPTIONS
 from avforge.tasks.building import build
 from avforge.tasks.intake import Intake, measured, media_file, take_in
 from avforge.tasks.project import Project, load_project
@@ -77,7 +78,8 @@ class Bench:
             ffmpeg(
                 *(*inputs, "-filter_complex", graph, "-map", "[picture]", "-map", "[sound]"),
                 *("-r", clip.rate, "-preset", profile.preset, "-crf", profile.crf),
-                *("-b:a", f"{profile.audio_kbps}k", "-aac_coder", "fast", "-aac_pns", 0),
+                *("-b:a", f"{profile.audio_kbps}k"),
+                *(word for name, value in AAC_OPTIONS.items() for word in (f"-{name}", value)),
                 out := folder / f"{digest(clip)}.mp4",
             )
             return out

@@ -1,11 +1,15 @@
 """What a media file was measured to hold."""
 
+import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 
 from avforge.core.clock import Seconds, Span, frames_ceil, seconds_at
 from avforge.core.source import Source
+
+# Of a frame. This near to a tie, the rounding of timestamps decides which frame is shown.
+_TIE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +26,7 @@ class Copying:
     """What it takes to copy a picture's packets into a clip."""
 
     sets: tuple[str, ...]
-    """The H.264 parameter sets, in hex."""
+    """The H.264 parameter sets in hex, less what they say of rate and colours."""
     reorder: int
     """The most places by which a frame is stored later than it is shown."""
     stops: str
@@ -53,8 +57,20 @@ class PictureStream:
     @property
     def encoding(self) -> tuple[object, ...] | None:
         """Pictures that agree in this can be copied into one track."""
-        shape = self.width, self.height, self.rate, self.colour
+        shape = self.width, self.height, round(self.rate), self.colour
         return (self.copying.sets, *shape) if self.copying else None
+
+    def drift(self, rate: Fraction, start: int, end: int) -> int | None:
+        """What to add to these frames, counted at `rate`, to have the stream's own.
+
+        None if one is dropped or repeated among them, as one in 1,000 is between 29.97 and 30.
+        """
+        if rate == self.rate:
+            return 0
+        ratio = float(self.rate / rate)
+        ahead = [(frame + 0.5) * ratio - frame for frame in (start, end - 1)]
+        drift = math.floor(ahead[0])
+        return drift if all(_TIE < each - drift < 1 - _TIE for each in ahead) else None
 
 
 NO_PICTURE = PictureStream(-1, Fraction(1), 0, 0, 0, (2, 2, 2))

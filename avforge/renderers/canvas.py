@@ -31,10 +31,6 @@ class Canvas:
         size = profile.size_for(lead.width, lead.height)
         return cls(*size, timeline.rate, lead.colour, h264.free_id(sets))
 
-    def fits(self, picture: PictureStream) -> bool:
-        shape = picture.width, picture.height, picture.rate, picture.colour
-        return self == Canvas(*shape, self.set_id)
-
     def filling(self, picture: PictureStream) -> list[Filter]:
         """Scale and crop upright frames to cover it. Black bars would mark borrowed footage."""
         zoom = max(self.width / picture.width, self.height / picture.height)

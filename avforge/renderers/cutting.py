@@ -8,6 +8,7 @@ from typing import TypeAlias
 from avforge.core.clock import Seconds, frames_ceil
 from avforge.core.footage import Copying, MediaRef
 from avforge.core.hashing import digest
+from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Piece, Timeline
 from avforge.renderers.canvas import Canvas
 from avforge.renderers.probe import Library
@@ -34,33 +35,61 @@ class Encoded:
     length: int
 
 
-Stretch: TypeAlias = Encoded | Piece
-"""A piece is copied."""
+@dataclass(frozen=True, slots=True)
+class Copied:
+    source: MediaRef
+    keyframe: int
+    """Counted at the source's own rate."""
+    length: int
 
 
-def stretches_of(timeline: Timeline, library: Library, canvas: Canvas) -> Iterator[Stretch]:
+Stretch: TypeAlias = Encoded | Copied
+
+
+def plan_of(timeline: Timeline, library: Library, profile: Profile) -> list[Stretch]:
+    """Empty for a track that is to be encoded whole."""
+    if not profile.splice:
+        return []
+    canvas = Canvas.of(timeline, library, profile)
+    if isinstance(profile, InputProfile):
+        if len(timeline.picture) > 1:
+            return []
+        [piece] = timeline.picture
+        frames = tuple(piece.start + n for n in profile.sampled(piece.length, canvas.rate))
+        plan: list[Stretch] = [Encoded(Run(piece.source, canvas, frames), len(frames))]
+    else:
+        plan = list(_stretches(timeline, library, canvas))
+    # NVENC is for pictures of which nothing can be copied.
+    spliced = profile.encoder == "x264" or any(isinstance(each, Copied) for each in plan)
+    return plan if spliced else []
+
+
+def _stretches(timeline: Timeline, library: Library, canvas: Canvas) -> Iterator[Stretch]:
     """Borrowed footage is copied too, if it was encoded as the lead was."""
     lead = library[timeline.lead].footage.streams.picture
+    unscaled = (canvas.width, canvas.height) == (lead.width, lead.height)
     for piece in timeline.picture:
         picture = library[piece.source].footage.streams.picture
-        if picture.copying and canvas.fits(picture) and picture.encoding == lead.encoding:
-            yield from _around_keyframes(piece, canvas, picture.keyframes, picture.copying)
+        alike = unscaled and picture.encoding == lead.encoding
+        drift = picture.drift(canvas.rate, piece.start, piece.end)
+        if picture.copying and alike and drift is not None:
+            yield from _around_keyframes(piece, canvas, picture.keyframes, picture.copying, drift)
         else:
             # Only the frames before the first tile's edge are this piece's own.
             yield from _tiled(piece.source, canvas, piece.start, piece.end, exact=False)
 
 
 def _around_keyframes(
-    piece: Piece, canvas: Canvas, keyframes: tuple[int, ...], copying: Copying
+    piece: Piece, canvas: Canvas, keyframes: tuple[int, ...], copying: Copying, drift: int
 ) -> Iterator[Stretch]:
     """Encode up to the first keyframe, copy on, and encode what needs frames past the end."""
-    following = bisect_left(keyframes, piece.start)
-    start = min([*keyframes[following : following + 1], piece.end])
-    end = copying.last_stop(start, piece.end) or start
-    yield from _tiled(piece.source, canvas, piece.start, start, exact=True)
-    if start < end:
-        yield Piece(piece.source, start, end - start)
-    yield from _tiled(piece.source, canvas, end, piece.end, exact=True)
+    following, end = bisect_left(keyframes, piece.start + drift), piece.end + drift
+    keyframe = min([*keyframes[following : following + 1], end])
+    stop = copying.last_stop(keyframe, end) or keyframe
+    yield from _tiled(piece.source, canvas, piece.start, keyframe - drift, exact=True)
+    if keyframe < stop:
+        yield Copied(piece.source, keyframe, stop - keyframe)
+    yield from _tiled(piece.source, canvas, stop - drift, piece.end, exact=True)
 
 
 def _tiled(

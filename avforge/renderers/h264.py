@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from typing import TypeAlias
 
 import av
@@ -93,23 +94,30 @@ def free_id(sets: Sequence[Unit]) -> int:
     return next(number for number in itertools.count(OWN_SET_ID) if number not in taken)
 
 
-def record_of(sets: Iterable[Unit], colour: tuple[int, int, int]) -> bytes:
-    """An `avcC` record in which every set describes the picture in the same words.
-
-    ffmpeg rebuilds its filters, and so loses count of frames, if the description changes.
-    """
+def described(
+    sets: Iterable[Unit], rate: Fraction = Fraction(1), colour: tuple[int, int, int] = (2, 2, 2)
+) -> list[Unit]:
+    """The sets with this rate and these colours, on which decoding does not depend."""
     matrix, primaries, transfer = colour
     rewrite = BitStreamFilterContext(
         "h264_metadata=sample_aspect_ratio=1/1:video_format=5:video_full_range_flag=0"
         f":matrix_coefficients={matrix}:colour_primaries={primaries}"
-        f":transfer_characteristics={transfer}",
+        f":transfer_characteristics={transfer}:tick_rate={2 * rate}",
         "h264",
     )
     try:
         [packet] = rewrite.filter(av.Packet(b"".join(_START_CODE + unit for unit in sets)))
     except av.FFmpegError as error:
         raise Reject("undecodable", "the picture's parameter sets are damaged") from error
-    alike = units_after_start_codes(bytes(packet))
+    return units_after_start_codes(bytes(packet))
+
+
+def record_of(sets: Iterable[Unit], rate: Fraction, colour: tuple[int, int, int]) -> bytes:
+    """An `avcC` record in which every set describes the picture in the same words.
+
+    ffmpeg rebuilds its filters, and so loses count of frames, if the description changes.
+    """
+    alike = described(sets, rate, colour)
     sequences, pictures = _of_kind(alike, _SEQUENCE_SET), _of_kind(alike, _PICTURE_SET)
     level = max(unit[3] for unit in sequences)
     return b"".join(

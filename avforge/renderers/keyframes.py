@@ -66,7 +66,10 @@ class PacketLog:
         ends = stored[whole] + first + 1
         stops = np.zeros(max(0, ends.max(initial=0)) + 1, bool)
         stops[ends[ends > 0]] = True
-        sets = tuple(unit.hex() for unit in self.sets)
+        try:
+            sets = tuple(unit.hex() for unit in h264.described(self.sets))
+        except Reject:
+            return None
         return Copying(sets, int((stored - shown).max()), np.packbits(stops).tobytes().hex())
 
     def _starts_afresh(self, packet: Packet[Any]) -> bool:

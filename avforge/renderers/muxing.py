@@ -26,6 +26,9 @@ from avforge.renderers.canvas import Canvas
 Sample: TypeAlias = tuple[int, bool, bytes]
 """A frame's place in the clip, whether it is a keyframe, and its data."""
 
+AAC_OPTIONS = {"aac_coder": "fast", "aac_pns": "0", "aac_is": "0", "aac_tns": "0"}
+"""`pns` and `is` would swap real sound for a lookalike. `tns` takes a tenth of the time."""
+
 # Lengths are stored in the movie's time scale, and its default of 1,000 would round the sound's.
 _MP4 = {"movflags": "+faststart", "movie_timescale": str(SAMPLE_RATE), "fflags": "+bitexact"}
 _SAMPLE = Fraction(1, SAMPLE_RATE)
@@ -100,7 +103,7 @@ def _add_streams(
         video = container.add_stream_from_template(template)
     described, canvas = video.codec_context, picture.canvas
     described.width, described.height = canvas.width, canvas.height
-    described.extradata = h264.record_of(picture.sets, canvas.colour)
+    described.extradata = h264.record_of(picture.sets, picture.rate, canvas.colour)
     video.time_base = Fraction(1, picture.rate.numerator)
     audio = container.add_stream("aac", SAMPLE_RATE)
     _set_up_aac(audio.codec_context, profile)
@@ -111,8 +114,7 @@ def _set_up_aac(codec: AudioCodecContext, profile: Profile) -> None:
     codec.sample_rate, codec.layout, codec.format = SAMPLE_RATE, "stereo", "fltp"
     codec.time_base, codec.bit_rate = _SAMPLE, 1000 * profile.audio_kbps
     codec.flags |= Flags.bitexact
-    # Noise substitution would swap real sound for a lookalike.
-    codec.options = {"aac_coder": "fast", "aac_pns": "0"}
+    codec.options = AAC_OPTIONS
 
 
 def _packet(

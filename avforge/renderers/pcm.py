@@ -37,13 +37,17 @@ def decode_pcm(file: MediaFile, *, rate: int, channels: int, out: Path) -> NDArr
     return np.memmap(out, np.int16, "r", shape=(samples, channels))
 
 
+def keep_pcm(file: MediaFile, path: Path) -> None:
+    """Decode the track in stereo, unless some job has left it there."""
+    if file.footage.streams.sound and not path.exists():
+        with replacing(path) as partial:
+            decode_pcm(file, rate=SAMPLE_RATE, channels=2, out=partial)
+
+
 def kept_excerpt(file: MediaFile, piece: Piece, path: Path) -> NDArray[np.int16]:
-    """In stereo, from the samples at `path`, which are decoded unless some job has left them."""
     held = np.zeros(0, np.int16)
     if file.footage.streams.sound:
-        if not path.exists():
-            with replacing(path) as partial:
-                decode_pcm(file, rate=SAMPLE_RATE, channels=2, out=partial)
+        keep_pcm(file, path)
         # Not mapped: on a network filesystem, another node's replacing it would kill this process.
         with path.open("rb") as samples:
             samples.seek(_STEREO_BYTES * piece.start)

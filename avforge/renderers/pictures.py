@@ -10,10 +10,10 @@ from avforge.core.errors import Reject
 from avforge.core.footage import Copying, MediaRef
 from avforge.core.hashing import digest
 from avforge.core.profile import InputProfile, Profile
-from avforge.core.timeline import Piece, Timeline
-from avforge.renderers import commands, cutting, h264
+from avforge.core.timeline import Timeline
+from avforge.renderers import commands, h264
 from avforge.renderers.canvas import Canvas
-from avforge.renderers.cutting import Encoded, Run, Stretch
+from avforge.renderers.cutting import Copied, Encoded, Stretch, plan_of
 from avforge.renderers.encoding import Runs
 from avforge.renderers.muxing import PictureTrack, Sample
 from avforge.renderers.probe import Library, MediaFile, exact, opened
@@ -42,14 +42,13 @@ class Pictures:
         self.runs.prepare(each for each in stretches if isinstance(each, Encoded))
 
     def plan(self, timeline: Timeline) -> Sequence[Stretch]:
-        """Empty for a track that is to be encoded whole."""
         if (key := picture_key(timeline)) not in self._plans:
-            self._plans[key] = list(self._stretches(timeline)) if self.profile.splice else []
+            self._plans[key] = plan_of(timeline, self.library, self.profile)
         return self._plans[key]
 
     def spliced(self, timeline: Timeline) -> PictureTrack:
         plan = self.plan(timeline)
-        copied = [self.library[each.source] for each in plan if isinstance(each, Piece)]
+        copied = [self.library[each.source] for each in plan if isinstance(each, Copied)]
         sets = [bytes.fromhex(unit) for file in copied[:1] for unit in _copying(file).sets]
         reorder = max((_copying(file).reorder for file in copied), default=0)
         if encoded := [each for each in plan if isinstance(each, Encoded)]:
@@ -78,19 +77,6 @@ class Pictures:
         samples = _samples_in(track, rate, sets)
         return PictureTrack(self._canvas(timeline), rate, sets, reorder, samples)
 
-    def _stretches(self, timeline: Timeline) -> Iterator[Stretch]:
-        canvas, profile = self._canvas(timeline), self.profile
-        if isinstance(profile, InputProfile):
-            if len(timeline.picture) == 1 and profile.encoder == "x264":
-                [piece] = timeline.picture
-                frames = tuple(piece.start + n for n in profile.sampled(piece.length, canvas.rate))
-                yield Encoded(Run(piece.source, canvas, frames), len(frames))
-        else:
-            stretches = list(cutting.stretches_of(timeline, self.library, canvas))
-            # NVENC is for pictures of which nothing can be copied.
-            if profile.encoder == "x264" or any(isinstance(each, Piece) for each in stretches):
-                yield from stretches
-
     def _splice(self, timeline: Timeline, sets: Sequence[h264.Unit]) -> Iterator[Sample]:
         start = 0
         reels: dict[MediaRef, Reel] = {}
@@ -105,8 +91,8 @@ class Pictures:
                     if stretch.source not in reels:
                         file = self.library[stretch.source]
                         container = stack.enter_context(opened(file.path))
-                        reels[stretch.source] = Reel(container, file, timeline.rate)
-                    samples = reels[stretch.source].samples(stretch.start, stretch.length)
+                        reels[stretch.source] = Reel(container, file, file.footage.rate)
+                    samples = reels[stretch.source].samples(stretch.keyframe, stretch.length)
                 for place, key, data in samples:
                     yield start + place, key, data
                 start += stretch.length
@@ -120,7 +106,7 @@ class Pictures:
 
 def _copying(file: MediaFile) -> Copying:
     copying = file.footage.streams.picture.copying
-    assert copying, "only what can be copied is planned as a piece"
+    assert copying, "only what can be copied is planned so"
     return copying
 
 

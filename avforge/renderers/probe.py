@@ -25,7 +25,7 @@ from avforge.core.footage import Footage, MediaRef, PictureStream, SoundStream, 
 from avforge.renderers.keyframes import GRID_TOLERANCE, PacketLog
 from avforge.renderers.process import BASE_LIMIT_S
 
-VERSION = 3
+VERSION = 4
 
 _COMMON_RATES = (
     *map(Fraction, (30, 25, 24, 60, 50, 15)),

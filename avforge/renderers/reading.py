@@ -21,6 +21,8 @@ from avforge.renderers.probe import MediaFile, display_matrix, exact
 
 # The last frame of a file has no successor to tell how long it lasts.
 _HELD_AT_END = 2
+# A frame is shown at the tick nearest to it, which can be half a tick before its time.
+_EARLY = 0.49
 _STEPS_BACK: tuple[Seconds, ...] = (0, 0.5, 4, 32)
 
 
@@ -51,7 +53,7 @@ class Reel:
 
         A seek goes by decoding time, so it can land on a keyframe that is shown after its target.
         """
-        time = seconds_at(frame, self.rate) + 0.4 / self.rate
+        time = seconds_at(frame, self.rate) + _EARLY / self.rate
         for step in _STEPS_BACK:
             stamp = (self.footage.streams.origin + max(0, time - step)) / self._tick
             self._container.seek(math.floor(stamp), stream=self.stream)
@@ -86,6 +88,7 @@ class Projector:
         picture = self._picture = reel.footage.streams.picture
         # Only at the source's own even rate is it known which packets are wanted.
         self._wanted = wanted if picture.copying and picture.rate == reel.rate else None
+        self._frames_per_tick = float(picture.rate / reel.rate)
         self._end = frames_ceil(reel.footage.span.end, reel.rate) + _HELD_AT_END
         self._decoded: Iterator[tuple[int, VideoFrame]] = iter(())
         self._shown: tuple[int, VideoFrame] | None = None
@@ -114,9 +117,9 @@ class Projector:
         return int((self._picture.frames - 2) / self._picture.rate * self._reel.rate)
 
     def _keyframe_before(self, number: int) -> int:
-        picture, rate = self._picture, self._reel.rate
-        passed = bisect_right(picture.keyframes, number * picture.rate // rate)
-        return int(picture.keyframes[passed - 1] * rate // picture.rate) if passed else 0
+        keyframes, ratio = self._picture.keyframes, self._frames_per_tick
+        passed = bisect_right(keyframes, (number + _EARLY) * ratio)
+        return round(keyframes[passed - 1] / ratio) if passed else 0
 
     def _start(self, number: int) -> None:
         reel, from_start = self._reel, self._shown is None and not self._keyframe_before(number)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -17,15 +18,16 @@ from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Piece, Timeline
 from avforge.gates import check_clips
 from avforge.renderers import commands
+from avforge.renderers.cutting import Encoded
 from avforge.renderers.encoding import Runs
 from avforge.renderers.muxing import PictureTrack, SoundTrack, encode_sound, write_clip
-from avforge.renderers.pcm import kept_excerpt
+from avforge.renderers.pcm import keep_pcm, kept_excerpt
 from avforge.renderers.pictures import Pictures, picture_key
-from avforge.renderers.probe import Library
+from avforge.renderers.probe import Library, MediaFile
 from avforge.renderers.process import run_ffmpeg
 from avforge.renderers.readback import read_back
 
-VERSION = 3
+VERSION = 4
 """Raise it when the same timeline and profile would give other pixels or samples."""
 
 
@@ -75,6 +77,16 @@ def render_and_read(
     return clips
 
 
+def prepare_loan(
+    lender: MediaFile, stretches: Iterable[Encoded], profile: Profile, *, shared: Path
+) -> None:
+    """Leave in `shared` what clips borrow from a video, so that it is decoded once for all."""
+    Runs({lender.footage.ref: lender}, profile, shared).prepare(stretches)
+    # The clips that reach the damage will meet it again.
+    with suppress(Reject):
+        keep_pcm(lender, _pcm_path(shared, lender.footage.ref))
+
+
 @dataclass(frozen=True, slots=True)
 class _Writer:
     library: Library
@@ -95,11 +107,15 @@ class _Writer:
         return self._sounds[timeline.sound]
 
     def _samples(self, piece: Piece, lead: MediaRef) -> NDArray[np.int16]:
-        path = self.shared / f"{digest(piece.source)}.pcm"
+        path = _pcm_path(self.shared, piece.source)
         # Keeping every source's samples to the end of a build would take 0.7 GB an hour.
         if piece.source == lead and not path.exists():
-            path = self.folder / path.name
+            path = _pcm_path(self.folder, piece.source)
         return kept_excerpt(self.library[piece.source], piece, path)
+
+
+def _pcm_path(folder: Path, source: MediaRef) -> Path:
+    return folder / f"{digest(source)}.pcm"
 
 
 def _with_one_picture(

@@ -276,3 +276,26 @@ def test_a_spliced_clip_is_copied_from_when_it_is_cut_again(source, tmp_path):
     assert (ids[0], ids.count(0) > 100) == (h264.OWN_SET_ID + 1, True)
     frames, numbers = in_order(clip.path), [150, 3, 60, 24, 26]
     assert list(after_seeks(clip.path, numbers)) == [frames[number] for number in numbers]
+
+
+@pytest.mark.parametrize(("own", "borrowed"), [(Fraction(30), NTSC), (NTSC, Fraction(30))])
+def test_footage_at_a_near_rate_is_copied_unless_a_frame_is_dropped_or_repeated(
+    tmp_path, own, borrowed
+):
+    options = "-sc_threshold", 0, "-g", 20, "-bf", 0
+    lead = media_file(Film(1, 1, own).write(tmp_path / "a.mp4", *options))
+    lender = media_file(Film(2, 22, borrowed).write(tmp_path / "b.mp4", *options))
+    keyframe = round(600 * own / borrowed)
+    # The two counts part at frame 500.
+    starts = {40: 0, 35: 5, 485: 30, keyframe: 0, keyframe - 3: 3}
+    timelines = [Timeline.of(lead.footage, [Piece(lender.footage.ref, n, 30)]) for n in starts]
+    library = library_of(lead, lender)
+    spliced = rendered(timelines, library, tmp_path / "spliced")
+    whole = rendered(timelines, library, tmp_path / "whole", splice=False)
+    for timeline, encoded in zip(timelines, starts.values(), strict=True):
+        path = spliced[timeline].path
+        assert spliced[timeline].facts.splice_failure is None
+        assert frames_of(path, hidden=True) == frames_of(whole[timeline].path)
+        assert copied(path) == [False] * encoded + [True] * (30 - encoded)
+        with av.open(path) as container:
+            assert container.streams.video[0].guessed_rate == own

@@ -16,7 +16,7 @@ from avforge.core.labels import related
 from avforge.core.schema import Range
 from avforge.core.timeline import Piece, Timeline, frames_inside
 from avforge.gates import check_annotated
-from avforge.tasks.recipes.edges import cheap_end, cheap_start, keyframes_in
+from avforge.tasks.recipes.edges import cheap_end, cheap_start, cheap_stop, keyframes_in
 from avforge.tasks.recipes.pool import Pool, Stock
 from avforge.tasks.recipes.recipe import Candidate, RecipeSettings
 
@@ -188,13 +188,13 @@ def _at_cheap_edges(drawn: Piece, stock: Stock, rate: Fraction, least: int) -> P
     """From the stock's nearest keyframe that leaves `least` frames, to where a copy can stop."""
     footage, least = stock.video.footage, min(least, drawn.length)
     room = Span(stock.span.start, stock.span.end - seconds_at(least + 1, rate))
-    keyframes = [seconds_at(frame, footage.rate) for frame in keyframes_in(footage, room)]
-    starts = (frames_ceil(time, rate) for time in keyframes)
+    first, ratio = frames_ceil(stock.span.start, rate), float(rate / footage.rate)
+    starts = (max(first, round(frame * ratio)) for frame in keyframes_in(footage, room))
     start = min(starts, key=lambda frame: abs(frame - drawn.start), default=drawn.start)
     end = min(start + drawn.length, frames_floor(stock.span.end, rate))
-    if footage.rate == rate:
-        earliest = seconds_at(start + (least + 1) // 2, rate)
-        end = frames_floor(cheap_end(footage, seconds_at(end, rate), earliest), rate)
+    if (drift := footage.streams.picture.drift(rate, start, end)) is not None:
+        stop = cheap_stop(footage, end + drift, start + drift + (least + 1) // 2)
+        end = end if stop is None else stop - drift
     return Piece(drawn.source, start, end - start)
 
 

@@ -30,10 +30,12 @@ def cheap_start(footage: Footage, drawn: Seconds, allowed: Span) -> Seconds:
 
 
 def cheap_end(footage: Footage, drawn: Seconds, earliest: Seconds) -> Seconds:
-    """At most a few frames sooner."""
-    copying, end = footage.streams.picture.copying, frames_floor(drawn, footage.rate)
-    if not copying:
-        return drawn
-    first = max(frames_ceil(earliest, footage.rate), end - _FRAMES_BACK)
-    stop = copying.last_stop(first, end)
-    return drawn if stop is None else seconds_at(stop, footage.rate)
+    rate = footage.rate
+    stop = cheap_stop(footage, frames_floor(drawn, rate), frames_ceil(earliest, rate))
+    return drawn if stop is None else seconds_at(stop, rate)
+
+
+def cheap_stop(footage: Footage, drawn: int, earliest: int) -> int | None:
+    """A frame before which a copy can end, at most a few sooner than the one drawn."""
+    copying = footage.streams.picture.copying
+    return copying.last_stop(max(earliest, drawn - _FRAMES_BACK), drawn) if copying else None

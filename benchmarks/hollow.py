@@ -65,6 +65,7 @@ def hollow_media(film):
         patch.object(signals, "motion", lambda file, span: noise(span, 0.2, 1)),
         patch.object(signals, "attacks", lambda span, start: ()),
         patch.object(speech.SpeechDetector, "detect", lambda self, span, start: ()),
+        patch.object(render, "prepare_loan", lambda *loan, shared: None),
         patch.object(render, "render_and_read", render_all),
         patch.object(sketches, "traits_of", traits_of),
     ):

@@ -114,7 +114,7 @@ def _set_up_aac(codec: AudioCodecContext, profile: Profile) -> None:
     codec.sample_rate, codec.layout, codec.format = SAMPLE_RATE, "stereo", "fltp"
     codec.time_base, codec.bit_rate = _SAMPLE, 1000 * profile.audio_kbps
     codec.flags |= Flags.bitexact
-    codec.options = AAC_OPTIONS
+    codec.options = {**AAC_OPTIONS}
 
 
 def _packet(

@@ -80,7 +80,7 @@ def render_and_read(
 def prepare_loan(
     lender: MediaFile, stretches: Iterable[Encoded], profile: Profile, *, shared: Path
 ) -> None:
-    """Leave in `shared` what clips borrow from a video, so that it is decoded once for all."""
+    """Leave in `shared` what clips borrow from a video, so that no two jobs encode it."""
     Runs({lender.footage.ref: lender}, profile, shared).prepare(stretches)
     # The clips that reach the damage will meet it again.
     with suppress(Reject):

@@ -1,10 +1,9 @@
 """Clips in the cache: rendered once, and read back before anything relies on them."""
 
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import lru_cache, partial
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias, TypeVar
@@ -13,7 +12,6 @@ from avforge.core.cache import Cache, is_whole, note_whole
 from avforge.core.effects import Shown, Soundtrack
 from avforge.core.errors import BuildError, Reject
 from avforge.core.files import replacing
-from avforge.core.footage import MediaRef
 from avforge.core.hashing import digest
 from avforge.core.measurements import ClipFacts
 from avforge.core.packs import packed
@@ -21,26 +19,14 @@ from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
 from avforge.renderers import flac, render
-from avforge.renderers.probe import Library
 from avforge.tasks.intake import Intake
 from avforge.tasks.project import Project
+from avforge.tasks.render_jobs import Job, Loan, divide
 from avforge.tasks.scheduling import Scheduler
 
 Clips: TypeAlias = dict[Timeline, ClipFacts | Reject]
 B = TypeVar("B", bound=Collection[Timeline])
-
-# Bounds the scratch space of a job, and lets the clips of one long video use several workers.
-_CLIPS_PER_JOB = 32
-
-
-@dataclass(frozen=True, slots=True)
-class _Job:
-    timelines: tuple[Timeline, ...]
-    library: Library
-
-
-def _length(job: _Job) -> float:
-    return sum(timeline.duration for timeline in job.timelines)
+_cost = attrgetter("cost")
 
 
 def clip_path(cache: Cache, timeline: Timeline, profile: Profile) -> Path:
@@ -104,22 +90,9 @@ def render_anew(
 ) -> Clips:
     workspace = project.workspace
     clips: Clips = {}
-    batches: dict[MediaRef, list[list[Timeline]]] = defaultdict(lambda: [[]])
-    # A build from a few videos still uses every core.
-    most = min(_CLIPS_PER_JOB, sum(map(len, missing)) / project.workers)
-    # In the source's order, so that two jobs seldom need the same frames.
-    for bundle in sorted(missing, key=_start_in_source):
-        of_source = batches[next(iter(bundle)).lead]
-        if len(of_source[-1]) >= most:
-            of_source.append([])
-        of_source[-1] += bundle
-
-    jobs = [
-        _Job(tuple(batch), intake.library({ref for timeline in batch for ref in timeline.sources}))
-        for of_source in batches.values()
-        for batch in of_source
-    ]
-    rendered = scheduler.map("render", partial(_render_shard, workspace, profile), jobs, _length)
+    loans, jobs = divide(missing, intake, profile, project.workers)
+    scheduler.map("prepare filler", partial(_loan_shard, workspace, profile), loans, _cost)
+    rendered = scheduler.map("render", partial(_render_shard, workspace, profile), jobs, _cost)
     with packed(workspace.cache) as cache:
         for job, found in zip(jobs, rendered, strict=True):
             for timeline, facts in zip(job.timelines, found, strict=True):
@@ -183,7 +156,7 @@ def _excerpt_shard(cache: Cache, jobs: list[tuple[Soundtrack, Path]]) -> list[No
     return [None] * len(jobs)
 
 
-def _render_sounds(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
+def _render_sounds(workspace: Workspace, profile: Profile, job: Job) -> Clips:
     cache = workspace.cache
     clips: Clips = {}
     for timeline in job.timelines:
@@ -199,8 +172,14 @@ def _render_sounds(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
     return clips
 
 
+def _loan_shard(workspace: Workspace, profile: Profile, loans: list[Loan]) -> list[None]:
+    for loan in loans:
+        render.prepare_loan(loan.lender, loan.stretches, profile, shared=_shared(workspace))
+    return [None] * len(loans)
+
+
 def _render_shard(
-    workspace: Workspace, profile: Profile, jobs: list[_Job]
+    workspace: Workspace, profile: Profile, jobs: list[Job]
 ) -> list[list[ClipFacts | Reject]]:
     """Without the timelines, which would come back to the build as copies."""
     found = []
@@ -211,12 +190,12 @@ def _render_shard(
     return found
 
 
-def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
+def _render_job(workspace: Workspace, profile: Profile, job: Job) -> Clips:
     cache = workspace.cache
     clips: Clips = {}
     with TemporaryDirectory(dir=workspace.scratch) as folder:
         files = render.render_and_read(
-            job.timelines, job.library, profile, Path(folder), shared=workspace.scratch / "shared"
+            job.timelines, job.library, profile, Path(folder), shared=_shared(workspace)
         )
         # If the job dies half-way, no bundle may be left with both old and new clips.
         for timeline in files:
@@ -233,9 +212,8 @@ def _render_job(workspace: Workspace, profile: Profile, job: _Job) -> Clips:
     return clips
 
 
-def _start_in_source(bundle: Collection[Timeline]) -> int:
-    first = next(iter(bundle))
-    return next((piece.start for piece in first.picture if piece.source == first.lead), 0)
+def _shared(workspace: Workspace) -> Path:
+    return workspace.scratch / "shared"
 
 
 def _key(timeline: Timeline, profile: Profile) -> str:

@@ -32,6 +32,14 @@ def test_the_real_downloads_are_all_found(shared):
     assert (len(downloads), findings.skipped) == (11, ())
 
 
+def test_maverix_is_named_with_what_it_needs(tmp_path):
+    lay_out(
+        tmp_path, {"Annotations.txt": AVE, "hub/maverix/test.jsonl": {"clip": "a", "q": "Who?"}}
+    )
+    [skipped] = find_datasets(tmp_path).skipped
+    assert (skipped.path.name, "`dataset: maverix`" in skipped.reason) == ("test.jsonl", True)
+
+
 def test_downloads_tables_and_folders_side_by_side(tmp_path):
     ov = {"a": {"category": "rain", "label": str([1] * 10)}, "o": {"category": "x", "label": "[]"}}
     files = {

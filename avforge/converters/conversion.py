@@ -2,6 +2,7 @@
 
 import gc
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ Said: TypeAlias = Timed | Tags | Question
 
 # R-AVST and EPIC-KITCHENS round ends up past the length that they state, by up to 0.06 s.
 _ROUNDING: Seconds = 0.1
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +121,8 @@ def _checked(row: Row, limit: Seconds | None) -> Said | Fault:
         times.append((start, end))
     if not said.label:
         return Fault("no_label", f"{_shown(said)} has no label")
+    if not said.label.isprintable() and _CONTROL.search(said.label):
+        return Fault("malformed_row", f"{_shown(said)} has a control character in its label")
     return Timed(said.label, tuple(times), said.kind, said.modality, said.action, said.named)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from avforge.converters import CONVERTERS, Conversion, Converter, convert
+from avforge.converters import CONVERTERS, Conversion, Converter, convert, maverix
 from avforge.converters.errors import MissingColumn
 from avforge.converters.listing import list_folder
 from avforge.converters.table import NAMING_COLUMNS, read_table
@@ -98,7 +98,10 @@ class _Search:
 
     def tables(self) -> None:
         for file in self.listing.documents:
-            if not self._in_download(file) and _is_table(file):
+            if file.match(maverix.QUESTIONS):
+                advice = "add it as `dataset: maverix`, with `columns` for `video` and `label`"
+                self.skipped.append(Skipped(file, f"MAVERIX's field names are unknown: {advice}"))
+            elif not self._in_download(file) and _is_table(file):
                 entry = SourceEntry(dataset="table", name=self._name(file.stem), annotations=file)
                 if conversion := self._converted(entry, file):
                     media = self._media_of(conversion, 0.0, near=file)

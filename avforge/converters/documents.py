@@ -58,8 +58,18 @@ def is_number(value: Any) -> TypeGuard[float]:
     return type(value) in (int, float) and abs(value) < sys.float_info.max
 
 
+def as_number(value: object) -> float | None:
+    """`3`, `3.0` and `"3"` are one number. Tools that save a file again turn one into another."""
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            return None
+    return float(value) if is_number(value) else None
+
+
 def as_positive(value: object) -> float | None:
-    return float(value) if is_number(value) and value > 0 else None
+    return number if (number := as_number(value)) and number > 0 else None
 
 
 def as_times(value: object) -> tuple[str | float, str | float]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from avforge.converters.columns import Columns
 from avforge.converters.converter import Converter, Inputs
-from avforge.converters.documents import as_positive
+from avforge.converters.documents import as_number, as_positive, as_text
 from avforge.converters.rows import Row, Timed
 from avforge.converters.sheets import read_sheet
 from avforge.converters.times import parse_time
@@ -32,10 +32,11 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
     lengths = _lengths(inputs)
     for file in _files(inputs):
         for record in read_sheet(file, _ACTIONS):
-            video_id, verb, noun = record["video_id"], record["verb_class"], record["noun_class"]
+            video_id = record["video_id"]
+            verb, noun = as_number(record["verb_class"]), as_number(record["noun_class"])
             times = ((record["start_timestamp"], record["stop_timestamp"]),)
-            action = f"verb {verb}, noun {noun}" if verb and noun else ""
-            step = Timed(record["narration"], times, "step", action=action)
+            action = "" if verb is None or noun is None else f"verb {verb:g}, noun {noun:g}"
+            step = Timed(as_text(record["narration"]), times, "step", action=action)
             yield Row(record.at, video_id, step, record.fault, annotated_s=lengths.get(video_id))
 
 

@@ -12,6 +12,9 @@ from avforge.converters.rows import Row
 from avforge.converters.sheets import read_sheet
 from avforge.converters.table import table_rows
 
+QUESTIONS = "maverix/test.jsonl"
+"""Where the download is said to keep them."""
+
 _COLUMNS = Columns(("video", "label"), ("answer", "origin_id", "url"))
 
 

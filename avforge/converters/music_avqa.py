@@ -11,7 +11,7 @@ from pathlib import Path
 
 from avforge.converters.columns import Columns
 from avforge.converters.converter import Converter, Inputs
-from avforge.converters.documents import embedded_list
+from avforge.converters.documents import as_number, embedded_list
 from avforge.converters.rows import Fault, Row
 from avforge.converters.sheets import Record, read_sheet
 from avforge.core.labels import spoken
@@ -41,7 +41,7 @@ def _row(record: Record) -> Row:
     text = _filled(template, values)
     if text is None:
         text, fault = template, Fault("malformed_row", f"{values!r} does not fill {template!r}")
-    if record["question_deleted"] == "1":
+    if as_number(record["question_deleted"]) == 1:
         fault = Fault("withdrawn_row", f"the authors marked {text!r} as deleted")
     question = Question(text, spoken(record["anser"]) or None)
     video_id = record["video_id"]

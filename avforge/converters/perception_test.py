@@ -10,6 +10,7 @@ from typing import Any
 from avforge.converters.converter import Converter, Inputs
 from avforge.converters.documents import (
     as_list,
+    as_number,
     as_object,
     as_positive,
     as_text,
@@ -78,14 +79,14 @@ def _action(entry: Mapping[str, Any]) -> Timed:
 
 
 def _sound(entry: Mapping[str, Any]) -> Timed:
-    return _segment(entry)._replace(modality="both" if entry.get("is_visible") == 1 else "audio")
+    seen = entry.get("is_visible") is True or as_number(entry.get("is_visible")) == 1
+    return _segment(entry)._replace(modality="both" if seen else "audio")
 
 
 def _question(entry: Mapping[str, Any]) -> Question:
-    options, chosen = as_list(entry.get("options")), entry.get("answer_id")
+    options, chosen = as_list(entry.get("options")), as_number(entry.get("answer_id"))
     # The test split withholds its answers.
-    known = type(chosen) is int and 0 <= chosen < len(options)
-    answer = as_text(options[entry["answer_id"]]) if known else ""
+    answer = next((as_text(each) for place, each in enumerate(options) if place == chosen), "")
     return Question(as_text(entry.get("question")), answer or None)
 
 

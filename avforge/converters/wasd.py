@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from avforge.converters.columns import Columns
 from avforge.converters.converter import Converter, Inputs
+from avforge.converters.documents import as_number
 from avforge.converters.rows import Fault, Row, Tags, youtube
 from avforge.converters.sheets import read_sheet
 from avforge.core.clock import Span
@@ -33,7 +34,7 @@ def _rows(inputs: Inputs) -> Iterator[Row]:
             Tags(),
             record.fault,
             origin_id=parts[1],
-            in_sync=record["Delayed Speech"] in ("0", "0.0") and not record.fault,
+            in_sync=as_number(record["Delayed Speech"]) == 0 and not record.fault,
             annotated_s=window.length,
             link=youtube(parts[1], window),
         )

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -26,6 +27,7 @@ from avforge.core.yaml import read_yaml
 
 
 def _name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
     if not re.fullmatch(r"\w[\w .-]*", name):
         raise ValueError(
             f"{name!r} must start with a letter or digit, and hold only those, spaces and _ . -"

@@ -141,6 +141,12 @@ def convert_sample(name, folder, changed):
     return conversion
 
 
+def retyped(name, folder, old, new):
+    texts = {f: s if isinstance(s, str) else json.dumps(s) for f, s in SAMPLES[name].items()}
+    assert any(old in text for text in texts.values())
+    return convert_sample(name, folder, {f: text.replace(old, new) for f, text in texts.items()})
+
+
 def test_every_dataset_has_a_sample_that_is_read_whole(folder):
     assert {name.split()[0] for name in SAMPLES} == set(CONVERTERS.entries)
     for name in SAMPLES:
@@ -167,15 +173,28 @@ def test_annotations(folder, name, data):
         ("perception_test", "2000000", "9" * 400, {"unreadable_time": 1}),
         ("perception_test", "2000000", "true", {"unreadable_time": 1}),
         ("music_avqa", '\\"a', '\\"\\\\ud800', {"malformed_row": 1}),
+        ("table", "cat", "cat\0", {"malformed_row": 1}),
         ("unav100", "12,51.0", "51,12", {}),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_values_that_once_got_through(folder, name, good, bad, reasons):
-    texts = {f: s if isinstance(s, str) else json.dumps(s) for f, s in SAMPLES[name].items()}
-    assert any(good in text for text in texts.values())
-    conversion = convert_sample(name, folder, {f: t.replace(good, bad) for f, t in texts.items()})
+    conversion = retyped(name, folder, good, bad)
     assert Counter(each.reason for each in conversion.rejections) == reasons
+
+
+@pytest.mark.parametrize(
+    ("name", "plain", "resaved"),
+    [
+        ("coin", '"duration": 9', '"duration": "9"'),
+        ("epic_kitchens_100", "open tap,3,0", "open\xa0tap,3.0,0e0"),
+        ("perception_test", '"answer_id": 1', '"answer_id": 1.0'),
+        ("perception_test", '"is_visible": 1', '"is_visible": "1"'),
+        ("wasd", ",0\n", ",0.00E+00\n"),
+    ],
+)
+def test_a_number_in_another_form_changes_nothing(folder, name, plain, resaved):
+    assert retyped(name, folder, plain, resaved) == convert_sample(name, folder, {})
 
 
 def test_half_of_a_character_is_refused_and_a_whole_one_is_kept(folder):
@@ -215,6 +234,11 @@ def test_manifests(folder, text):
     with suppress(InputError):
         project = load_project(lay_out(folder, {"m.yaml": text}) / "m.yaml")
         digest(project.manifest.model_dump_json())
+
+
+def test_a_name_with_its_accent_apart_is_the_same_name(folder):
+    file = lay_out(folder, {"m.yaml": MANIFEST.replace("mine", "cafe\u0301")}) / "m.yaml"
+    assert load_project(file).manifest.name == "caf\xe9"
 
 
 @briefly

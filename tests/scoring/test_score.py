@@ -1,4 +1,5 @@
 import json
+import os
 
 import pyarrow.parquet as pq
 import pytest
@@ -20,6 +21,32 @@ def test_a_release_scores_its_own_answers_perfectly(tmp_path):
         assert len(scores.marks) == 7
         for name in scores.marks:
             assert scores[name] == {m: {"n": 20, "mae": 0}.get(m, 1) for m in scores[name]}
+
+
+def test_answers_from_before_a_rebuild_are_not_scored_in_silence(tmp_path, caplog):
+    first, same, reworded = (tmp_path / "releases" / f"v000{n}" for n in (1, 2, 3))
+    records = [{"id": f"i{number}", "response": "5"} for number in range(4)]
+    os.utime(file := write_lines(tmp_path / "p.jsonl", records), (150, 150))
+    for folder, rows, time in (
+        (first, ONSETS, 100),
+        (same, ONSETS, 200),
+        (reworded, [ONSETS[0] | {"question": "When, now?"}, *ONSETS[1:]], 300),
+    ):
+        assert not caplog.text
+        write_release(folder, rows)
+        os.utime(folder / "release.json", (time, time))
+        if folder != reworded:
+            assert score(folder, file)["onset"]["n"] == 4
+    with pytest.raises(InputError, match=r"older than v0003, .* of 1 of its items.*v0001") as error:
+        score(reworded, file)
+
+    identity = json.loads((reworded / "release.json").read_text())["identity"]
+    assert identity in str(error.value)
+    score(reworded, [each | {"release": identity} for each in records])
+    score(reworded, records[1:])
+    assert not caplog.text
+    score(reworded, write_lines(file, records))
+    assert "1 of the items have another question or clip in v0002" in caplog.text
 
 
 def test_always_no_gets_the_majority_baseline(tmp_path):

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from avforge.core.errors import InputError
 from avforge.tasks.evaluation.exam import Exam
+from avforge.tasks.evaluation.staleness import refuse_stale
 from avforge.tasks.jsonl import read_lines
 
 Predictions: TypeAlias = Path | str | Iterable[Mapping[str, Any]]
@@ -28,10 +29,11 @@ class Prediction:
 
 def read_predictions(given: Predictions, exam: Exam) -> dict[str, Prediction]:
     """Those of the exam's items, by id. Those of the release's other items are passed over."""
-    name = str(given) if isinstance(given, Path | str) else "the predictions"
-    records = (
-        read_lines(Path(given), _record) if isinstance(given, Path | str) else enumerate(given, 1)
-    )
+    if isinstance(given, Path | str):
+        file, name, records = Path(given), str(given), read_lines(Path(given), _record)
+    else:
+        file, name, records = None, "the predictions", enumerate(given, 1)
+    unnamed: set[str] = set()
     found: dict[str, Prediction] = {}
     lines: dict[str, int] = {}
     for line, record in records:
@@ -45,12 +47,15 @@ def read_predictions(given: Predictions, exam: Exam) -> dict[str, Prediction]:
                 f"{at}: the prediction is for another release, {release!r}. "
                 f"{exam.folder} is {exam.edition.identity!r}."
             )
+        if not release:
+            unnamed.add(item)
         if lines.setdefault(item, line) != line:
             raise InputError(f"{at}: duplicate id {item!r}, which line {lines[item]} has too")
         found[item] = Prediction(_text(record["response"]), _text(record.get("normalized")))
     wanted = exam.ids
     if others := [item for item in found if item not in wanted]:
         _check_others(others, lines, name, exam)
+    refuse_stale(unnamed & wanted, file, exam)
     return {item: prediction for item, prediction in found.items() if item in wanted}
 
 

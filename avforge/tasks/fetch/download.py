@@ -17,6 +17,8 @@ _LOG = logging.getLogger(__name__)
 _LOG.addHandler(logging.NullHandler())
 
 _SOCKET_LIMIT_S = 30
+# yt-dlp waits for its ffmpeg without end. That only copies packets, which takes minutes at most.
+_TIME_LIMIT = "-timelimit", "3600"
 _RETRIES = 2
 _SMALL_HEIGHT = 360  # where a host has no sound apart from its pictures
 _WEB = "http://", "https://"
@@ -76,7 +78,7 @@ def download(
         "format_sort": [f"res:{height or _SMALL_HEIGHT}", "vcodec:h264", "acodec:aac"],
         "merge_output_format": "mp4/mkv",
         # Otherwise the merge moves each stream's start to zero, and the sound out of step.
-        "postprocessor_args": {"merger": ["-copyts"]},
+        "postprocessor_args": {"merger": ["-copyts", *_TIME_LIMIT], "default": [*_TIME_LIMIT]},
         "noplaylist": True,
         "playlist_items": "1:2",
         # A skipped fragment would shift every later time.

@@ -1,6 +1,7 @@
 """Commands that post-train a model on a training set."""
 
 import shlex
+from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -89,7 +90,7 @@ def retention(
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Compare the perplexity of the base model and the adapter on other tasks."""
+    """Compare the base model and the adapter on other tasks."""
     from avforge.tasks.training import retention
 
     with progress_bars() as watch:
@@ -97,5 +98,11 @@ def retention(
     if as_json:
         show_json(found)
         return
-    rows = [(r.task, r.items, r.tokens, round(r.base, 3), round(r.adapter, 3)) for r in found]
-    show_table(("task", "items", "tokens", "base", "adapter"), rows)
+    rows = []
+    for each in found:
+        figures = [
+            ("perplexity", each.base, each.adapter),
+            *([astuple(each.score)] if each.score else []),
+        ]
+        rows += [(each.task, each.items, name, round(a, 3), round(b, 3)) for name, a, b in figures]
+    show_table(("task", "items", "metric", "base", "adapter"), rows)

@@ -13,15 +13,18 @@ import soundfile
 import torch
 from peft import PeftModel
 from PIL import Image
+from rapidfuzz.distance import Levenshtein
 from safetensors.torch import load_file
 from transformers import AutoModelForMultimodalLM, AutoProcessor
 
 from avforge.core.errors import InputError
+from avforge.scoring.text import tokens
 from avforge.tasks.training.batches import Batcher
 from avforge.tasks.training.records import read_records
 from avforge.tasks.training.retention import retention
 from avforge.tasks.training.runs import Training, train
 from avforge.tasks.training.settings import TrainSettings
+from avforge.tasks.training.task_scores import METRICS
 from tests.benches import AVFORGE, avforge
 from tests.evaluation.conftest import write_recording
 from tests.live.small_models import random_gemma, smolvlm_at
@@ -180,6 +183,47 @@ def test_perplexity_is_that_of_a_direct_calculation(run, smolvlm, tmp_path):
         for row in rows
     ]
     assert_direct(json.loads(done.stdout)[0], smolvlm, run, turns, "<end_of_utterance>")
+
+
+def test_task_scores_are_of_what_each_model_answers(gemma, dataset, tmp_path):
+    train(dataset, run := tmp_path / "run", gemma)
+    write_recording(tmp_path / "beep.flac", 3, 1)
+    row = {"audio": "beep.flac", "prompt": "What is heard?", "target": "One beep. " * 3}
+    task = write_lines(tmp_path / "sounds.jsonl", [row | {"metric": "wer"}])
+    done = avforge("retention", run, task, "--json")
+    assert done.returncode == 0, done.stderr
+    [found] = json.loads(done.stdout)
+
+    processor = AutoProcessor.from_pretrained(gemma.model)
+    sound = {"type": "audio", "audio": soundfile.read(tmp_path / "beep.flac", dtype="float32")[0]}
+    turn = {"role": "user", "content": [sound, {"type": "text", "text": row["prompt"]}]}
+    given = processor.apply_chat_template(
+        [turn], add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+    )
+    for side, folder in ("base", gemma.model), ("adapter", run / outcome_of(run).merged):
+        model = AutoModelForMultimodalLM.from_pretrained(folder, dtype=torch.float32)
+        [ids] = model.generate(**given, do_sample=False, max_new_tokens=2 * found["tokens"] + 128)
+        said = processor.decode(ids[given["input_ids"].shape[1] :], skip_special_tokens=True)
+        errors = Levenshtein.distance(tokens(row["target"]), tokens(said))
+        assert found["score"][side] == errors / 6
+    assert found["score"]["base"] != found["score"]["adapter"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "answered", "expected"),
+    [
+        ("wer", {"Good morning, all.": "good evening all", "Yes": "yes sir"}, 2 / 4),
+        ("edit_distance", {"abcd": "abxd", "ab": ""}, (1 / 4 + 1) / 2),
+        ("bleu", {"a b c d e": "a b c d"}, 100 * math.exp(1 - 5 / 4)),
+        ("rouge_l", {"a b c d": "a c"}, 2 / 3),
+        ("accuracy", {"42": "42.", "7": "17"}, 1 / 2),
+    ],
+)
+def test_task_metrics_on_worked_examples(tmp_path, metric, answered, expected):
+    rows = [{"prompt": "Well?", "target": target} for target in answered]
+    records = read_records(write_lines(tmp_path / "task.jsonl", rows))
+    found = METRICS[metric](list(zip(records, answered.values(), strict=True)))
+    assert found == pytest.approx(expected)
 
 
 def test_the_merged_model_is_served_and_scored(run, dataset, transformers_serve):

@@ -11,6 +11,7 @@ from avforge.tasks.training.records import read_records
 from avforge.tasks.training.retention import retention
 from avforge.tasks.training.runs import Outcome, Run, train, write_manifest
 from avforge.tasks.training.settings import TrainSettings, load_settings
+from avforge.tasks.training.task_scores import METRICS, metric_of
 from tests.benches import avforge
 from tests.models import stand_in_vllm
 from tests.scoring.releases import write_lines, write_release
@@ -95,3 +96,21 @@ def test_a_runs_manifest_starts_a_server_for_its_merged_model(tmp_path, request,
     run.manifest.write_text(json.dumps(document))
     assert all(finding.passed for finding in check_manifest(run.manifest))
     assert (tmp_path / "gpus/loaded").read_text().strip() == str(tmp_path / "base-1a")
+
+
+def test_a_tasks_metric_and_options_are_checked_and_a_choice_is_read(tmp_path):
+    def task(*rows):
+        usual = {"prompt": "A: cat, or B: dog?", "target": "B", "options": ["cat", "dog"]}
+        return read_records(write_lines(tmp_path / "task.jsonl", [usual | row for row in rows]))
+
+    records = task({"metric": "accuracy"}, {}, {})
+    answered = list(zip(records, ["It is a dog.", "A", "A or B"], strict=True))
+    assert METRICS[metric_of(records)](answered) == 1 / 3
+    for rows, cause in [
+        ([{"metric": "WER"}], "Did you mean 'wer'"),
+        ([{}, {"metric": "wer"}], "line 2: a task has one"),
+        ([{"metric": "accuracy"}, {"target": "C"}], "line 2: `options`"),
+        ([{"metric": "accuracy", "options": 4}], "line 1: `options`"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            metric_of(task(*rows))

@@ -38,16 +38,7 @@ class Batcher:
 
         After a first, unscored column, `labels` has the token that each of them should predict.
         """
-        timings: list[dict[str, Any]] = []
-        conversations = [self._conversation(record, timings) for record in records]
-        options: dict[str, Any] = {"padding": True, "padding_side": "right"}
-        if timings:
-            options |= {"video_metadata": timings, "do_sample_frames": False}
-        batch = dict(
-            self.processor.apply_chat_template(
-                conversations, return_tensors="pt", processor_kwargs=options, **_TOKENIZED
-            )
-        )
+        batch = self._tensors(records, answered=True)
         labels = torch.full_like(batch["input_ids"], UNSCORED)
         for row, record in enumerate(records):
             answer, after = self._answer_tokens(record.chat)
@@ -60,6 +51,10 @@ class Batcher:
         labels = torch.nn.functional.pad(labels[:, keep + 1], (1, 0), value=UNSCORED)
         return batch | {"logits_to_keep": keep, "labels": labels, "use_cache": False}
 
+    def prompt(self, record: Record) -> dict[str, Any]:
+        """For the model to answer."""
+        return self._tensors([record], answered=False)
+
     def check(self, records: Sequence[Record]) -> None:
         """A processor drops what its model cannot take, and says nothing."""
         senses = {"audio": "feature_extractor", "image": "image_processor"}
@@ -70,6 +65,22 @@ class Batcher:
                 if able is None and not self._muted(part, record):
                     fix = " To leave it out, set `sound_s: 0`." if _of_video(part, record) else ""
                     raise InputError(f"{record}: {self.settings.model} takes no {part.type}.{fix}")
+
+    def _tensors(self, records: Sequence[Record], *, answered: bool) -> dict[str, Any]:
+        timings: list[dict[str, Any]] = []
+        conversations = [self._conversation(record, timings) for record in records]
+        options: dict[str, Any] = {"padding": True, "padding_side": "right"}
+        if timings:
+            options |= {"video_metadata": timings, "do_sample_frames": False}
+        return dict(
+            self.processor.apply_chat_template(
+                conversations if answered else [turns[:-1] for turns in conversations],
+                add_generation_prompt=not answered,
+                return_tensors="pt",
+                processor_kwargs=options,
+                **_TOKENIZED,
+            )
+        )
 
     def _answer_tokens(self, chat: Chat) -> tuple[list[int], int]:
         """The answer with the token that ends a turn, and how many blank ones follow them."""

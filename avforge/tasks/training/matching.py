@@ -108,7 +108,7 @@ def _settled(
     records: Sequence[Record], responses: Sequence[str], calls: Calls
 ) -> list[tuple[str, str]]:
     """The kind of each record's target, and its text."""
-    targets = [("gold", record.chat.messages[-1].text) for record in records]
+    targets = [("gold", record.target) for record in records]
     asks: dict[int, Ask] = {}
     for place, (record, response) in enumerate(zip(records, responses, strict=True)):
         if is_right(response, record.columns):

@@ -101,6 +101,10 @@ class Record:
     def __str__(self) -> str:
         return f"{self.file}, line {self.line}"
 
+    @property
+    def target(self) -> str:
+        return self.chat.messages[-1].text
+
     def path_of(self, part: Part) -> Path:
         return self.file.parent / (part.path or "")
 

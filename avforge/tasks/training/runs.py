@@ -97,8 +97,8 @@ def train(
     return done
 
 
-def require_torch() -> None:
-    for name in ("torch", "transformers", "peft", "accelerate"):
+def require_torch(*others: str) -> None:
+    for name in ("torch", "transformers", "peft", "accelerate", *others):
         if find_spec(name) is None:
             raise BuildError(
                 f"{name} is not installed. Run `pip install '.[train]'` in avforge's folder."

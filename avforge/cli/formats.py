@@ -99,9 +99,6 @@ def import_(
     """Turn a published benchmark into a release."""
     from avforge.tasks.formats.importing import import_benchmark
 
-    beside = file.parent / "audio"
-    if media is None and beside.is_dir() and any(beside.iterdir()):
-        media = beside
     with progress_bars() as watch:
         done = import_benchmark(file, out, media, watch)
     if as_json:

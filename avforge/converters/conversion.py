@@ -1,11 +1,9 @@
 """Rows checked, grouped into Source records and joined to their media."""
 
-import gc
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -17,6 +15,7 @@ from avforge.core.errors import InputError
 from avforge.core.hashing import digest
 from avforge.core.item import Rejection
 from avforge.core.limits import MEDIA_SECONDS, OVER_LIMIT
+from avforge.core.memory import rarely_collecting
 from avforge.core.source import Event, Link, Modality, Question, Source, Step, Unplaced
 
 Said: TypeAlias = Timed | Tags | Question
@@ -38,19 +37,7 @@ class Conversion:
     """By video id, why the URL that its rows give is not used. It matters only to `fetch`."""
 
 
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Records form no cycles, yet the collector would scan them again and again as they pile up."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_no_collection()
+@rarely_collecting()
 def assemble(rows: Iterable[Row], converter: Converter, inputs: Inputs) -> Conversion:
     read = 0
     videos: dict[str, list[Row]] = defaultdict(list)

@@ -8,12 +8,12 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from avforge.core.clock import frames_floor
+from avforge.core.clock import MILLISECOND, frames_floor
 from avforge.core.effects import View
 from avforge.core.errors import Reject
 from avforge.core.footage import Footage
 from avforge.core.hashing import digest, seeded
-from avforge.core.timeline import Piece, Timeline
+from avforge.core.timeline import RECORDING_RATE, Piece, Timeline
 from avforge.renderers.pcm import excerpt
 from avforge.renderers.probe import MediaFile, opened, probe
 from avforge.renderers.process import run_ffmpeg
@@ -21,9 +21,6 @@ from avforge.renderers.render import render
 
 VERSION = 1
 
-_HEARD_RATE = 16_000
-# A release gives durations to the millisecond.
-_ROUNDING = 0.001
 # Shuffled frames are encoded a second time, and must lose nothing that the others keep.
 _SECOND_PASS = "-c:v", "libx264", "-preset", "veryfast", "-crf", "10", "-threads", "1"
 
@@ -34,9 +31,11 @@ def render_views(views: Sequence[View], file: Path, folder: Path) -> dict[View, 
     if sounds := [view for view in views if not view.picture]:
         pcm = _samples(file, max(view.span.end for view in sounds), folder / "sound.pcm")
         for view in sounds:
-            first, last = (round(time * _HEARD_RATE) for time in (view.span.start, view.span.end))
+            first, last = (
+                round(time * RECORDING_RATE) for time in (view.span.start, view.span.end)
+            )
             soundfile.write(
-                made[view], excerpt(pcm, first, last - first), _HEARD_RATE, format="WAV"
+                made[view], excerpt(pcm, first, last - first), RECORDING_RATE, format="WAV"
             )
     if clips := [view for view in views if view.picture]:
         media = MediaFile(file, Footage(clips[0].source, probe(file)))
@@ -49,10 +48,10 @@ def render_views(views: Sequence[View], file: Path, folder: Path) -> dict[View, 
 
 
 def _samples(file: Path, seconds: float, out: Path) -> NDArray[np.int16]:
-    clock = f"aresample={_HEARD_RATE}:async=1:first_pts=0"
+    clock = f"aresample={RECORDING_RATE}:async=1:first_pts=0"
     sound = "-map", "0:a:0", "-af", clock, "-ac", "1", "-t", f"{seconds:.3f}", "-f", "s16le"
     run_ffmpeg(["-i", f"file:{file}", *sound, f"file:{out}"], about=file.name, media_s=seconds)
-    if out.stat().st_size < max(1, 2 * _HEARD_RATE * (seconds - 0.25)):
+    if out.stat().st_size < max(1, 2 * RECORDING_RATE * (seconds - 0.25)):
         raise Reject("truncated", f"its sound ends before {seconds:g} s")
     return np.memmap(out, np.int16, "r").reshape(-1, 1)
 
@@ -60,7 +59,7 @@ def _samples(file: Path, seconds: float, out: Path) -> NDArray[np.int16]:
 def _plain(view: View, media: MediaFile, folder: Path) -> Path:
     assert view.picture
     footage = media.footage
-    frames = frames_floor(view.span.end + _ROUNDING, footage.rate)
+    frames = frames_floor(view.span.end + MILLISECOND, footage.rate)
     piece = Piece(footage.ref, 0, max(1, min(frames, footage.streams.picture.frames)))
     folder.mkdir()
     timeline = Timeline.of(footage, [piece])

@@ -44,8 +44,10 @@ class Imported:
 def import_benchmark(
     file: Path, workspace: Path, media: Path | None = None, progress: Progress = unwatched
 ) -> Imported:
-    """Every question is kept as it is, in `test`."""
-    questions = voicegiraffe.read(file)
+    """Every question is kept as it is, in `test`. `media` is by default `audio` beside the file."""
+    questions, beside = voicegiraffe.read(file), file.parent / "audio"
+    if media is None and beside.is_dir() and any(beside.iterdir()):
+        media = beside
     if media and not media.is_dir():
         raise InputError(f"--media: there is no folder {media}")
     entry = SourceEntry(dataset="recordings", name=_NAME, media=media)

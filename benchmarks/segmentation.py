@@ -20,8 +20,8 @@ from avforge.renderers.recordings import Decoded
 from avforge.renderers.segmentation import segment
 from avforge.renderers.speech import FRAMES, load_detector
 from avforge.tasks.segmenting import segment_file
-from tests.long_audio import labelled
-from tests.long_audio.labelled import RATE, frame_f1, joined
+from tests.tasks.recipes.long_audio import labelled
+from tests.tasks.recipes.long_audio.labelled import RATE, frame_f1, joined
 
 HOUR = 3600
 STOCK_STEP = 59  # frames: 1 s

@@ -11,7 +11,7 @@ import pytest
 
 from avforge.tasks.planning import plan
 from avforge.tasks.project import load_project
-from tests.recipes.test_span import best_constant_guess
+from tests.tasks.recipes.test_span import best_constant_guess
 
 EPIC = "epic_kitchens_100"
 

@@ -9,7 +9,7 @@ import pytest
 from avforge.categories import CATEGORIES
 from avforge.tasks.evaluation.scores import score
 from avforge.tasks.formats import export
-from tests.audit.made import Made, made, write_release
+from tests.gates.made import Made, made, write_release
 from tests.selftiming import Film
 
 # A model that finds the response to each clip in a file.

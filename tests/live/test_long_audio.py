@@ -15,10 +15,17 @@ from avforge.tasks.release.verifying import verify
 from avforge.tasks.segmenting import segment_file
 from tests.benches import avforge, items_of
 from tests.live.checkpoints import diarization_pipeline, segmentation_checkpoint
-from tests.long_audio.labelled import RATE, Labelled, finely_labelled, frame_f1, joined, samples_of
-from tests.long_audio.planted import SMALL, small_show
-from tests.long_audio.studio import Studio
 from tests.modelserver import ModelServer
+from tests.tasks.recipes.long_audio.labelled import (
+    RATE,
+    Labelled,
+    finely_labelled,
+    frame_f1,
+    joined,
+    samples_of,
+)
+from tests.tasks.recipes.long_audio.planted import SMALL, small_show
+from tests.tasks.recipes.long_audio.studio import Studio
 
 # AISHELL-1's own transcript, and the same in traditional characters, which Whisper may write.
 MANDARIN = "甚至出现交易几乎停滞的情况", "甚至出現交易幾乎停滯的情況"

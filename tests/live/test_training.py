@@ -26,10 +26,10 @@ from avforge.tasks.training.runs import Training, train
 from avforge.tasks.training.settings import TrainSettings
 from avforge.tasks.training.task_scores import METRICS
 from tests.benches import AVFORGE, avforge
-from tests.evaluation.conftest import write_recording
 from tests.live.small_models import random_gemma, smolvlm_at
 from tests.scoring.releases import write_lines
-from tests.training.conftest import onsets, records_of  # noqa: F401
+from tests.tasks.evaluation.conftest import write_recording
+from tests.tasks.training.conftest import onsets, records_of  # noqa: F401
 
 FEW = {"rank": 4, "alpha": 8, "frames": 4, "batch": 2, "workers": 0, "checkpoint_every": 2}
 RANK = """

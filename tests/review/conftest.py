@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.benches import Bench
-from tests.long_audio.planted import small_show
-from tests.long_audio.studio import Studio
 from tests.modelserver import ModelServer
 from tests.review.sittings import MARKUP
 from tests.selftiming import Film
+from tests.tasks.recipes.long_audio.planted import small_show
+from tests.tasks.recipes.long_audio.studio import Studio
 
 
 @pytest.fixture(scope="session")

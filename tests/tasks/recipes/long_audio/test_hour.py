@@ -13,10 +13,10 @@ from avforge.categories.long_audio import CAPTIONS, LETTERS, MULTI_HOP, SEGMENTS
 from avforge.tasks.formats import export
 from avforge.tasks.release.verifying import verify
 from tests.benches import Bench, items_of, rejections_of
-from tests.long_audio.planted import PITCHES, Show, named_in, recordings
-from tests.long_audio.studio import Studio
-from tests.long_audio.truth import true_options
 from tests.modelserver import ModelServer
+from tests.tasks.recipes.long_audio.planted import PITCHES, Show, named_in, recordings
+from tests.tasks.recipes.long_audio.studio import Studio
+from tests.tasks.recipes.long_audio.truth import true_options
 
 SHOWS = {"hour": Show(3600)}
 PER_HOUR = {"temporal": 8, "semantic": 16, "acoustic": 6, "paralinguistic": 8}

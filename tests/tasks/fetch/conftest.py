@@ -4,7 +4,7 @@ from threading import Thread
 
 import pytest
 
-from tests.fetch.host import Host, make_video
+from tests.tasks.fetch.host import Host, make_video
 
 
 @pytest.fixture(scope="session")

@@ -12,10 +12,10 @@ from avforge.core.errors import BuildError, InputError
 from avforge.tasks.evaluation import score
 from avforge.tasks.evaluation.runs import Outside
 from tests.benches import avforge
-from tests.evaluation.conftest import listen
 from tests.modelserver import RATE, Said
 from tests.scoring.releases import write_release
 from tests.selftiming import _read
+from tests.tasks.evaluation.conftest import listen
 
 # Prefect takes seconds to start, so only the run that resumes is the command.
 WITHOUT_PREFECT = """

@@ -12,7 +12,7 @@ from avforge.tasks.training.matching import is_right, match_targets
 from avforge.tasks.training.settings import TrainSettings
 from tests.benches import avforge
 from tests.modelserver import ModelServer, Refusal, Said
-from tests.training.conftest import records_of
+from tests.tasks.training.conftest import records_of
 
 
 def number_in(text):

@@ -20,9 +20,9 @@ from avforge.tasks.materializing import materialize
 from avforge.tasks.release.auditing import audit
 from avforge.tasks.release.verifying import verify
 from tests.benches import avforge, items_of
-from tests.long_audio.test_formats import BELL
-from tests.long_audio.test_formats import published as benchmark
 from tests.selftiming import Film, ffmpeg, frames_of, sound_of
+from tests.tasks.recipes.long_audio.test_formats import BELL
+from tests.tasks.recipes.long_audio.test_formats import published as benchmark
 
 
 def using(items, video):

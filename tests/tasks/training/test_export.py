@@ -20,7 +20,7 @@ from avforge.tasks.parquet import read_rows
 from avforge.tasks.training.cropping import window_in
 from tests.benches import Bench, avforge, items_of
 from tests.selftiming import Film, beeps_in, flashes_in, frames_of, heard_at, sound_of
-from tests.training.conftest import BEEPS, records_of, write_bench
+from tests.tasks.training.conftest import BEEPS, records_of, write_bench
 
 ONE, TWO = ({"start": start, "end": end} for start, end in BEEPS)
 OBSERVED = [ONE | {"label": "wash"}, TWO | {"label": "dry"}]

@@ -11,7 +11,7 @@ from avforge.core.source import Link
 from avforge.tasks.fetch import Refusal, dead_list, fetch
 from avforge.tasks.fetch.download import DownloadFailed, Gone, Throttled, failure_of
 from tests.converters.samples import lay_out
-from tests.fetch.host import RATE, frame_numbers, make_video, sound_start
+from tests.tasks.fetch.host import RATE, frame_numbers, make_video, sound_start
 
 
 def manifest_of(folder, *entries):

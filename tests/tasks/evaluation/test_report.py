@@ -13,8 +13,8 @@ from avforge.tasks.evaluation.exam import open_exam
 from avforge.tasks.evaluation.report import write_report
 from avforge.tasks.evaluation.runs import PREDICTIONS, RUN, Run
 from tests.benches import avforge
-from tests.evaluation.conftest import Lab
 from tests.scoring.releases import made_up, write_lines, write_release
+from tests.tasks.evaluation.conftest import Lab
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 

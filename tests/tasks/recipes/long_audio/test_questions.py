@@ -10,9 +10,9 @@ from avforge.tasks.planning import plan
 from avforge.tasks.project import load_project
 from avforge.tasks.release.verifying import verify
 from tests.benches import items_of
-from tests.long_audio.planted import SMALL, Show, name_of, named_in, recordings
-from tests.long_audio.studio import options_in
-from tests.long_audio.truth import true_options
+from tests.tasks.recipes.long_audio.planted import SMALL, Show, name_of, named_in, recordings
+from tests.tasks.recipes.long_audio.studio import options_in
+from tests.tasks.recipes.long_audio.truth import true_options
 
 
 def assert_true(items, show, tasks):

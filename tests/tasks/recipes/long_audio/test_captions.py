@@ -16,11 +16,11 @@ from avforge.tasks.recipes.long_audio.captioning import utterances
 from avforge.tasks.recipes.long_audio.recording import Clip
 from avforge.tasks.release.verifying import verify
 from tests.benches import rejections_of
-from tests.long_audio.labelled import RATE, samples_of
-from tests.long_audio.planted import SMALL, Show, named_in
-from tests.long_audio.truth import true_options
 from tests.modelserver import Said
 from tests.selftiming import ffmpeg
+from tests.tasks.recipes.long_audio.labelled import RATE, samples_of
+from tests.tasks.recipes.long_audio.planted import SMALL, Show, named_in
+from tests.tasks.recipes.long_audio.truth import true_options
 
 FIRST = SMALL.planted[0].code
 

@@ -9,9 +9,9 @@ from avforge.categories.chain import TimedStep
 from avforge.tasks.release.verifying import verify
 from tests.benches import items_of
 from tests.paperwork import planned
-from tests.recipes.test_next_step import add_steps
-from tests.recipes.test_span import assert_events_at, fault_of
 from tests.selftiming import Film
+from tests.tasks.recipes.test_next_step import add_steps
+from tests.tasks.recipes.test_span import assert_events_at, fault_of
 
 PAIRS = {"chain": {"run_steps": [2]}}
 

@@ -7,9 +7,9 @@ import pytest
 
 from avforge.tasks.evaluation.report import write_report
 from avforge.tasks.evaluation.runs import Outside
-from tests.evaluation.conftest import write_recording
 from tests.modelserver import RATE
 from tests.scoring.releases import write_release
+from tests.tasks.evaluation.conftest import write_recording
 
 OPTIONS = ["[0, 30]", "[30, 60]", "[60, 75]", "Never"]
 

@@ -12,7 +12,7 @@ from avforge.core.audit import AuditSettings
 from avforge.core.grouping import Grouping
 from avforge.scoring.significance import holm, p_above
 from avforge.tasks.release.auditing import audit
-from tests.audit.made import made, write_release
+from tests.gates.made import made, write_release
 
 
 def shortcuts(folder, items, **fields):

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tests.long_audio.planted import (
+from tests.tasks.recipes.long_audio.planted import (
     ABSENT,
     CODES,
     COLOURS,

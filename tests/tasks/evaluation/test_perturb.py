@@ -11,10 +11,10 @@ from avforge.tasks.evaluation import score
 from avforge.tasks.evaluation.conditions import PAPER
 from avforge.tasks.evaluation.running import _effects
 from avforge.tasks.evaluation.runs import RUN, Run
-from tests.evaluation.conftest import SHORT
 from tests.modelserver import RATE
 from tests.scoring.releases import write_release
 from tests.selftiming import _read, heard_at
+from tests.tasks.evaluation.conftest import SHORT
 
 
 def frames(call):

@@ -8,9 +8,9 @@ from avforge.categories.conditioned import Grounded
 from avforge.tasks.release.verifying import verify
 from tests.benches import items_of
 from tests.paperwork import planned
-from tests.recipes.test_next_step import add_steps
-from tests.recipes.test_span import assert_events_at, best_constant_guess, fault_of
 from tests.selftiming import Film, frames_of
+from tests.tasks.recipes.test_next_step import add_steps
+from tests.tasks.recipes.test_span import assert_events_at, best_constant_guess, fault_of
 
 
 def span_of(item, role):

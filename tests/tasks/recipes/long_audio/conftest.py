@@ -5,9 +5,9 @@ import pytest
 
 from avforge.core.errors import BuildError
 from tests.benches import Bench, items_of, rejections_of
-from tests.long_audio.planted import small_show
-from tests.long_audio.studio import Studio
 from tests.modelserver import ModelServer
+from tests.tasks.recipes.long_audio.planted import small_show
+from tests.tasks.recipes.long_audio.studio import Studio
 
 
 @pytest.fixture(scope="session")

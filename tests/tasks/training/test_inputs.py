@@ -15,7 +15,7 @@ from avforge.tasks.training.task_scores import METRICS, metric_of
 from tests.benches import avforge
 from tests.models import stand_in_vllm
 from tests.scoring.releases import write_lines, write_release
-from tests.training.conftest import records_of
+from tests.tasks.training.conftest import records_of
 
 
 @pytest.fixture

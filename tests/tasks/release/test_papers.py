@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from avforge.categories import CATEGORIES
-from tests.audit.made import made, write_release
 from tests.benches import items_of
-from tests.publishing.conftest import MARKUP
+from tests.gates.made import made, write_release
+from tests.tasks.release.conftest import MARKUP
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@
 import json
 
 from avforge.categories.long_audio import LETTERS
-from tests.long_audio.planted import colour_of, name_of, named_in
-from tests.long_audio.studio import WORDS
+from tests.tasks.recipes.long_audio.planted import colour_of, name_of, named_in
+from tests.tasks.recipes.long_audio.studio import WORDS
 
 
 def true_options(item, show):

@@ -15,8 +15,14 @@ from avforge.renderers.segmentation import CLIP_S, tile
 from avforge.renderers.speech import load_detector
 from avforge.tasks.segmenting import segment_file
 from tests.benches import avforge
-from tests.long_audio.labelled import RATE, finely_labelled, frame_f1, joined, samples_of
 from tests.selftiming import ffmpeg
+from tests.tasks.recipes.long_audio.labelled import (
+    RATE,
+    finely_labelled,
+    frame_f1,
+    joined,
+    samples_of,
+)
 
 
 def assert_tiles(clips, duration):

@@ -27,7 +27,8 @@ from avforge.renderers.reading import Projector, Reel
 # With no B-frames, a run can be cut after any packet. `stitchable` gives all runs the same sets.
 _X264 = "bframes=0:scenecut=0:stitchable=1:cpu-independent=1"
 # Short runs without B-frames need this much less to look as a whole clip does at the same CRF.
-_CRF_ALLOWANCE = 1.5
+# From 48 fps on a run has more frames to its keyframe.
+_CRF_ALLOWANCE, _CRF_ALLOWANCE_FAST = 1.5, 1.0
 
 
 @dataclass(slots=True)
@@ -106,7 +107,8 @@ class Runs:
 
 class _Encoder:
     def __init__(self, canvas: Canvas, profile: Profile) -> None:
-        rate, crf = canvas.rate, max(1, profile.crf - _CRF_ALLOWANCE)
+        allowance = _CRF_ALLOWANCE if canvas.rate < 48 else _CRF_ALLOWANCE_FAST
+        rate, crf = canvas.rate, max(1, profile.crf - allowance)
         if isinstance(profile, InputProfile):
             rate, crf = profile.rate, profile.crf
         self._codec: VideoCodecContext = av.CodecContext.create("libx264", "w")

@@ -27,7 +27,7 @@ from avforge.renderers.probe import Library, MediaFile
 from avforge.renderers.process import run_ffmpeg
 from avforge.renderers.readback import read_back
 
-VERSION = 4
+VERSION = 5
 """Raise it when the same timeline and profile would give other pixels or samples."""
 
 

@@ -70,7 +70,8 @@ def random_case(seed, folder):
     rng, rate = random.Random(seed), RATES[seed % 3]
     encoding = (*CLOSED, OPEN, OPEN)[seed % 7]
     film = Film(1, 4, rate, sample_rate=(44_100, 48_000)[seed // 2 % 2])
-    other = Film(2, 2, rate)
+    # Over two seconds, 30 fps and 29.97 count the same frames.
+    other = Film(2, 2, Fraction(round(rate)) if seed % 2 else rate)
     # Matroska keeps no record of AAC's priming.
     name, sound = rng.choice([("a.mp4", "aac"), ("a.mov", "aac"), ("a.mkv", "flac")])
     options = *encoding.split(), "-g", rng.randint(18, 45), "-sc_threshold", 0, "-c:a", sound

@@ -50,7 +50,7 @@ MEDIA_SECONDS = Limit(86_400, "seconds")
 PICTURE_SIDE = Limit(8_192, "pixels on a side")
 FRAME_RATE = Limit(1_000, "frames a second")
 SAMPLE_RATE = Limit(768_000, "samples a second")
-CHANNELS = Limit(64, "channels")
+CHANNELS = Limit(24, "channels")
 PACKETS = Limit(20_000_000, "packets")
 
 RESPONSE_BYTES = Limit(10_000_000, "bytes")

@@ -48,6 +48,8 @@ def run_ffmpeg(arguments: Sequence[str], *, about: str, media_s: Seconds) -> byt
         return done.stdout
     if done.returncode == _EXIT_ON_ERROR_RATE or _BAD_MEDIA.search(log):
         raise Reject("undecodable", f"ffmpeg met damaged data in {about}")
+    if "Rematrix is needed" in log:
+        raise Reject("undecodable", f"ffmpeg knows no way to mix down the channels of {about}")
     raise BuildError(f"ffmpeg failed on {about}: {log}")
 
 

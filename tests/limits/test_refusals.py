@@ -12,7 +12,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from avforge.core import limits
+from avforge.core.errors import Reject
+from avforge.core.footage import Footage, MediaRef
 from avforge.core.hashing import sha256_of
+from avforge.renderers.probe import MediaFile
+from avforge.renderers.recordings import Decoded, probe_recording
 from tests.converters.samples import HEADER, lay_out
 from tests.limits.capped import rejected
 from tests.modelserver import ModelServer
@@ -215,7 +219,7 @@ def write_wave(file, *, rate=8000, channels=1, frames=100):
 
 SOUNDS = {
     "fast": ({"rate": 768_001}, limits.SAMPLE_RATE),
-    "wide": ({"channels": 65}, limits.CHANNELS),
+    "wide": ({"channels": 25}, limits.CHANNELS),
     "long": ({"rate": 1, "frames": 86_401}, limits.MEDIA_SECONDS),
 }
 
@@ -225,6 +229,13 @@ def test_a_recording(tmp_path, refused, name):
     shape, limit = SOUNDS[name]
     file = write_wave(tmp_path / "a.wav", **shape)
     assert f"{file}: over_limit: the file {one_over(limit)}" in refused("segment", file)
+
+
+def test_channels_that_cannot_be_mixed_down_are_a_rejection(tmp_path):
+    file = write_wave(tmp_path / "a.wav", channels=19, frames=8000)
+    media = MediaFile(file, Footage(MediaRef("a", ""), probe_recording(file)))
+    with pytest.raises(Reject, match="mix down the channels of a"):
+        Decoded.of(media, tmp_path / "a.pcm")
 
 
 def test_videos_and_times_are_rejected_and_the_build_goes_on(bench, capped):

@@ -2,6 +2,7 @@
 
 import errno
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 
 import av
 import pytest
@@ -105,7 +106,7 @@ def test_h264_framing(coded, data):
     sets = h264.sets_of(record)
     with suppress(Reject):
         if h264.can_join(sets):
-            assert h264.can_join(h264.sets_of(h264.record_of(sets, (1, 1, 1))))
+            assert h264.can_join(h264.sets_of(h264.record_of(sets, Fraction(25), (1, 1, 1))))
     with suppress(Reject):
         sample = h264.sample_of(h264.units_of(packet), sets)
         assert h264.sample_of(h264.units_of(sample), ()) == sample

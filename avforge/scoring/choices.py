@@ -1,7 +1,7 @@
 """Which option of a multiple-choice question a response picks. In doubt, none."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
 from avforge.core.labels import normal_form
@@ -21,7 +21,7 @@ _STATEMENTS = (
     re.compile(
         rf"(?:(?i:\banswer|\b(?:correct|best|right) (?:option|choice)){_IS}"
         rf"|(?i:\bI(?: would| will|'d|'ll)? (?:choose|pick|select|go with))"
-        rf"|(?:答案|正确的?选项)(?:应该?)?[是为]?|(?<![不没])选择?){_NAMED}"
+        rf"|(?:答案|正确的?选项)(?:应该?)?[是为]?|选择?){_NAMED}"
     ),
     re.compile(rf"(?<![A-Za-z]){_LETTER}\)? is (?:the )?(?:correct|right|best)\b"),
     re.compile(rf"^[(\[]?{_LETTER}{_OTHER}(?:[.:)\]\u3001\u3002,]| - |$)", re.MULTILINE),
@@ -30,6 +30,13 @@ _MENTION = re.compile(rf"(?:(?i:\boption|\bchoice|\bit's|\bit is)|选项|\((?=[A
 _LABELLED = re.compile(r"[(\[]?([A-Z])[.:)\]\u3001] ?(.+)")
 _DOUBT = re.compile(
     r"(?i)\b(?:not|no|never|neither|cannot|unable|wrong|incorrect|or)\b|n't\b|[不没非或]|无法|错"
+)
+# A statement does not count if its clause denies it, or if the letter is then called wrong.
+_CLAUSE = re.compile(r"(?i)[.,;:!?\n\u3002]|\b(?:so|but|therefore|thus|hence)\b")
+_CLAUSE_REACH = 80
+_DENIED = re.compile(r"(?i)\b(?:not|cannot|neither|nor|whether)\b|n't\b|[不没]\w{0,2}$")
+_CALLED_WRONG = re.compile(
+    r"(?:,? (?:and )?[A-Z]\b){0,9}[.)]? (?:is|are) (?:wrong|incorrect|not)\b"
 )
 
 
@@ -46,11 +53,12 @@ def chosen(text: str, options: Sequence[str]) -> str:
         worded = _worded(labelled[2], wordings)
         if worded and labelled[1] not in worded:
             raise Invalid("the letter and the text are of different options")
+    joined = re.sub(r"(?<=:)\s+", " ", text)
     for statement in _STATEMENTS:
-        if stated := _letters(statement, re.sub(r"(?<=:)\s+", " ", text), letters):
+        if stated := _letters(filter(_is_meant, statement.finditer(joined)), letters):
             return _only(stated)
     quoted, rest = _quoted(_plain(text), wordings)
-    picked = _only(quoted | _letters(_MENTION, text, letters))
+    picked = _only(quoted | _letters(_MENTION.finditer(text), letters))
     if _DOUBT.search(rest):
         raise Invalid("an option is named, but not clearly chosen")
     return picked
@@ -66,8 +74,14 @@ def _worded(text: str, wordings: dict[str, str]) -> set[str]:
     return {letter for letter, wording in wordings.items() if wording == plain}
 
 
-def _letters(pattern: re.Pattern[str], text: str, letters: str) -> set[str]:
-    return {each for found in pattern.finditer(text) for each in found.groups()} & set(letters)
+def _is_meant(stated: re.Match[str]) -> bool:
+    before = stated.string[max(0, stated.start() - _CLAUSE_REACH) : stated.start()]
+    denied = _DENIED.search(_CLAUSE.split(before)[-1])
+    return not (denied or _CALLED_WRONG.match(stated.string, stated.end(1)))
+
+
+def _letters(matches: Iterable[re.Match[str]], letters: str) -> set[str]:
+    return {each for found in matches for each in found.groups()} & set(letters)
 
 
 def _quoted(text: str, wordings: dict[str, str]) -> tuple[set[str], str]:

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 from typing import Literal
 
 from pydantic import Field
@@ -40,7 +41,7 @@ class InputProfile(Profile):
 
     @property
     def rate(self) -> Fraction:
-        return Fraction(self.fps).limit_denominator(1001)
+        return _rate_of(self.fps)
 
     def frames_for(self, duration: Seconds) -> int:
         """Even, since Qwen reads frames in pairs, and four or more, as vLLM's loader needs."""
@@ -54,3 +55,8 @@ class InputProfile(Profile):
     def size_for(self, width: int, height: int) -> tuple[int, int]:
         scale = min(1.0, math.sqrt(self.max_pixels / (width * height)))
         return super().size_for(max(2, round(width * scale)), max(2, round(height * scale)))
+
+
+@cache
+def _rate_of(fps: float) -> Fraction:
+    return Fraction(fps).limit_denominator(1001)

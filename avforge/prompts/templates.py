@@ -90,4 +90,7 @@ def _lines(text: str) -> list[str]:
 
 @cache
 def _compiled(text: str) -> Template:
-    return _ENVIRONMENT.from_string(text)
+    template = _ENVIRONMENT.from_string(text)
+    # Each rendering copies them, which for Jinja's own ChainMap takes longer than all the rest.
+    template.globals = dict(template.globals)
+    return template

@@ -55,10 +55,12 @@ class Muster:
             findings = examine(role, one, medium, project.workspace, project.prompts)
             if failed := [each for each in findings if not each.passed]:
                 lines = "".join(f"\n  {url}, {each.test}: {each.detail}" for each in failed)
-                raise BuildError(
-                    f"the {role} model fails its check, so it is not asked:{lines}\n"
-                    "If the server is right and the model is just that weak, set `check: false`."
-                )
+                if all(each.test != "takes requests" for each in failed):
+                    lines += (
+                        "\nIf the server is right and the model is just that weak, set "
+                        "`check: false`, or evaluate with --no-check."
+                    )
+                raise BuildError(f"the {role} model fails its check, so it is not asked:{lines}")
             self._checked.update([(role, url, medium), (role, url, "text")])
 
     def _refuse_swapped(self, role: Role, one: ModelEntry, served: Served | None) -> None:

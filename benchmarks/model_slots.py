@@ -39,6 +39,7 @@ CASES = {
     "short": Case(10),
     "long": Case(120),
     "rounds": Case(10, category="span", rounds=2),
+    "shared_path": Case(120, "shared_path"),
     "frames": Case(10, "frames"),
 }
 REPLIES = {

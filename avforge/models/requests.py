@@ -8,10 +8,11 @@ from pathlib import Path
 import av
 import numpy as np
 import pybase64
+import simplejpeg
 import soundfile
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
-from PIL import Image
 
 from avforge.core.effects import View
 from avforge.core.endpoint import ModelEntry
@@ -69,23 +70,23 @@ def _carried(entry: ModelEntry, media: Path, view: View | None) -> tuple[list[Js
 
 
 def _frames(clip: Path) -> list[Json]:
-    parts = []
+    """Requests are made side by side, so each takes one thread."""
+    parts, reformatter = [], VideoReformatter()
     with av.open(clip) as container:
+        container.streams.video[0].codec_context.thread_count = 1
         for frame in container.decode(video=0):
-            jpeg = io.BytesIO()
-            # `to_image` imports PIL at its first use, and fails if two threads get there at once.
-            Image.fromarray(frame.to_ndarray(format="rgb24")).save(jpeg, "JPEG", quality=85)
-            url = _data_url("image/jpeg", jpeg.getvalue())
+            rgb = reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            # Pillow is slower, and holds the interpreter's lock while it encodes.
+            jpeg = simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), 85, colorsubsampling="420")
+            url = _data_url("image/jpeg", jpeg)
             parts += [_text(f"{frame.time:g} s:"), {"type": "image_url", "image_url": {"url": url}}]
     return parts
 
 
 def samples_of(container: InputContainer, rate: int) -> NDArray[np.int16]:
     """Its sound in mono."""
-    resampler, frames = (
-        av.AudioResampler("s16", "mono", rate),
-        chain(container.decode(audio=0), [None]),
-    )
+    resampler = av.AudioResampler("s16", "mono", rate, frame_size=rate)
+    frames = chain(container.decode(audio=0), [None])
     blocks = (block.to_ndarray()[0] for frame in frames for block in resampler.resample(frame))
     return np.concatenate([np.zeros(0, np.int16), *blocks])
 

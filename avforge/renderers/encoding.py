@@ -109,15 +109,17 @@ class _Encoder:
     def __init__(self, canvas: Canvas, profile: Profile) -> None:
         allowance = _CRF_ALLOWANCE if canvas.rate < 48 else _CRF_ALLOWANCE_FAST
         rate, crf = canvas.rate, max(1, profile.crf - allowance)
+        x264 = f"{_X264}:sps-id={canvas.set_id}"
         if isinstance(profile, InputProfile):
             rate, crf = profile.rate, profile.crf
+            # It is decoded for every request. This nearly halves that, for a tenth more bytes.
+            x264 += ":cabac=0"
         self._codec: VideoCodecContext = av.CodecContext.create("libx264", "w")
         codec, self._tick = self._codec, 1 / rate
         codec.width, codec.height, codec.pix_fmt = canvas.width, canvas.height, "yuv420p"
         codec.framerate, codec.time_base = rate, self._tick
         codec.thread_count = 1
         codec.flags |= Flags.global_header
-        x264 = f"{_X264}:sps-id={canvas.set_id}"
         codec.options = {"preset": profile.preset, "crf": str(crf), "x264-params": x264}
         codec.open()
         self.coded = Coded(tuple(h264.units_after_start_codes(codec.extradata or b"")))

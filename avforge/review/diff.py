@@ -11,7 +11,8 @@ from pydantic_core import to_json, to_jsonable_python
 
 from avforge.categories import CATEGORIES
 from avforge.categories.category import Row
-from avforge.core.release import REJECTED, SOURCES, Release
+from avforge.core.item import SPLITS
+from avforge.core.release import PENDING, REJECTED, SOURCES, Release, items_path
 from avforge.review.catalog import Catalog
 
 Kind: TypeAlias = Literal[
@@ -27,6 +28,7 @@ Kind: TypeAlias = Literal[
     "amended",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+_NAMES = "id", "category", "split", "bundle_id", "dataset", "video_id", "pending"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,31 +96,44 @@ def spelled(value: object) -> str:
 
 def diff(old_folder: Path, new_folder: Path) -> Diff:
     old, new = Catalog(old_folder), Catalog(new_folder)
-    # A table with the same checksum holds the same items, so most are never read.
-    before, after = _rows(old, new), _rows(new, old)
     items: dict[Kind, list[Change]] = {kind: [] for kind in KINDS}
-    gone = [row for name, row in before.items() if name not in after]
-    come = [row for name, row in after.items() if name not in before]
+    gone: list[Row] = []
+    come: list[Row] = []
+
+    def compare(before: Mapping[str, Row], after: Mapping[str, Row]) -> None:
+        gone.extend(_named(row) for name, row in before.items() if name not in after)
+        come.extend(_named(row) for name, row in after.items() if name not in before)
+        for name, row in after.items():
+            if name in before and before[name] != row:
+                for kind, detail in _differences(before[name], row):
+                    items[kind].append(_change(row, detail))
+
+    # One category at a time, since the rows of two large releases would fill the memory.
+    for category in dict.fromkeys([*new.release.methods, *old.release.methods]):
+        compare(_rows(old, new, category), _rows(new, old, category))
     for kind, row, detail in (*_removals(gone, new), *_additions(come, gone, old)):
         items[kind].append(_change(row, detail))
-    for name, row in after.items():
-        if name in before and before[name] != row:
-            for kind, detail in _differences(before[name], row):
-                items[kind].append(_change(row, detail))
     return Diff(
         old.release.version,
         new.release.version,
         items,
-        _moved(old, new) if before or after else [],
+        _moved(old, new) if any(items.values()) else [],
         list(_settings(old.release, new.release)),
         dict(_prompts(old.release, new.release)),
     )
 
 
-def _rows(catalog: Catalog, other: Catalog) -> dict[str, Row]:
+def _rows(catalog: Catalog, other: Catalog, category: str) -> dict[str, Row]:
+    """A table with the same checksum holds the same items, so most are never read."""
     own, others = catalog.release.files, other.release.files
-    paths = (path for path in catalog.paths if own.get(path) != others.get(path))
-    return {row["id"]: row for path in paths for row in catalog.listing(path)}
+    tables = {PENDING, *(items_path(category, split) for split in SPLITS)}
+    paths = (path for path in catalog.paths if path in tables and own.get(path) != others.get(path))
+    rows = (row for path in paths for row in catalog.listing(path))
+    return {row["id"]: row for row in rows if row["category"] == category}
+
+
+def _named(row: Row) -> Row:
+    return {key: row[key] for key in _NAMES}
 
 
 def _change(row: Row, detail: str) -> Change:

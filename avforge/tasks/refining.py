@@ -45,6 +45,8 @@ class Refinement:
     """By the source's id."""
     waiting: list[Ask] = field(default_factory=list)
     receipts: list[Receipt] = field(default_factory=list)
+    answered: list[Ask] = field(default_factory=list)
+    """Only where a few candidates are refined, to be shown."""
 
 
 def rejection_of(category: str, candidate: Candidate[Any], stage: Stage, why: Reject) -> Rejection:
@@ -105,6 +107,7 @@ class Refinery:
             whole.annexes |= result.annexes
             whole.waiting += result.waiting
             whole.receipts += result.receipts
+            whole.answered += result.answered
         return whole
 
     def _refine(self, videos: list[Video]) -> None:
@@ -180,6 +183,8 @@ async def _refine_video(
     recipe: AnyRecipe, video: Video, effects: VideoEffects, only: Set[str] | None
 ) -> Refinement:
     result = Refinement(waiting=effects.waiting, receipts=effects.receipts)
+    if only is not None:
+        result.answered = effects.answered
     source_id = video.source.id
     repeats: dict[object, int] = {}
     proposals, study, unfit = list(recipe.propose(video)), None, None

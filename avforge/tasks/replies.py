@@ -24,17 +24,20 @@ F = TypeVar("F", bound=Form)
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """A reply that was read."""
+    """A reply that was read. A build holds one for every call, so it leaves the prompt out."""
 
-    ask: Ask
+    key: str
+    stage: str
+    attempt: int
     fault: tuple[str, str] | None
     """Why it is invalid. An abstention is a valid reply."""
 
     @classmethod
     def of(cls, ask: Ask, outcome: Form | Reject) -> "Receipt":
+        fault = None
         if isinstance(outcome, Reject) and outcome.reason != "abstained":
-            return cls(ask, (outcome.reason, outcome.detail))
-        return cls(ask, None)
+            fault = outcome.reason, outcome.detail
+        return cls(ask.key, ask.stage, ask.attempt, fault)
 
 
 @dataclass(slots=True)
@@ -44,6 +47,8 @@ class Replies:
     prompts: Prompts = field(default_factory=Prompts)
     waiting: list[Ask] = field(default_factory=list)
     receipts: list[Receipt] = field(default_factory=list)
+    answered: list[Ask] = field(default_factory=list)
+    """One for each receipt."""
     trail: list[str] = field(default_factory=list)
 
     @property
@@ -70,6 +75,7 @@ class Replies:
                 if self.dry and assume:
                     return assume
                 raise Deferred
+            self.answered.append(ask)
             self.receipts.append(Receipt.of(ask, outcome := outcome_of(reply, form, shown)))
             if not isinstance(outcome, Reject):
                 return outcome
@@ -136,10 +142,10 @@ def outcome_of(reply: Reply, form: type[F], shown: Shown | None) -> F | Reject:
 def refuse_mostly_invalid(receipts: Iterable[Receipt], *, least: int = 4) -> None:
     """Such a stage has a broken prompt or server, and what it lets through is no fair sample."""
     stages: dict[str, list[Receipt]] = defaultdict(list)
-    for receipt in {receipt.ask.key: receipt for receipt in receipts}.values():
+    for receipt in {receipt.key: receipt for receipt in receipts}.values():
         # Only the hardest inputs are asked about again, so those replies are no sample of a stage.
-        if receipt.ask.attempt == 1:
-            stages[receipt.ask.stage].append(receipt)
+        if receipt.attempt == 1:
+            stages[receipt.stage].append(receipt)
     for stage, read in stages.items():
         faults = [receipt.fault for receipt in read if receipt.fault]
         if len(read) >= least and 2 * len(faults) > len(read):

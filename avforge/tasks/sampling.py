@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from avforge.core.effects import Soundtrack
+from avforge.core.effects import Ask, Soundtrack
 from avforge.core.errors import InputError
 from avforge.core.hashing import digest
 from avforge.core.state import Reply
@@ -17,7 +17,6 @@ from avforge.tasks.intake import Intake, assumed, measured, take_in
 from avforge.tasks.project import Order, Project
 from avforge.tasks.refining import Refinement, Refinery, refine_shard, rounds
 from avforge.tasks.rendering import clip_path, excerpt_path, render_inputs
-from avforge.tasks.replies import Receipt
 from avforge.tasks.scheduling import Progress, Threads, unwatched
 from avforge.tasks.sources import convert_all, refuse_empty
 
@@ -90,7 +89,7 @@ def _pick(order: Order, project: Project, intake: Intake, count: int) -> dict[st
         )
         if not isinstance(result, Refinement):
             continue
-        keys = [each.key for each in (*result.waiting, *(r.ask for r in result.receipts))]
+        keys = [ask.key for ask in result.waiting] + [each.key for each in result.receipts]
         ended = (
             *((c.id, c.trail) for c in result.candidates),
             *((r.id, r.trail) for r in result.rejections),
@@ -105,9 +104,9 @@ def _pick(order: Order, project: Project, intake: Intake, count: int) -> dict[st
 
 def _trials(order: Order, whole: Refinement, project: Project) -> list[Trial]:
     def trial(name: str, video: str, reason: str | None, trail: Sequence[str]) -> Trial:
-        read = {line: each for line in trail for each in whole.receipts if each.ask.key in line}
+        read = {line: ask for line in trail for ask in whole.answered if ask.key in line}
         notes = [line for line in trail if line not in read]
-        exchanges = [_exchange(receipt, project) for receipt in read.values()]
+        exchanges = [_exchange(ask, project) for ask in read.values()]
         return Trial(order.recipe.name, name, video, reason, notes, exchanges)
 
     return [trial(c.id, c.video.source.id, None, c.trail) for c in whole.candidates] + [
@@ -116,8 +115,8 @@ def _trials(order: Order, whole: Refinement, project: Project) -> list[Trial]:
     ]
 
 
-def _exchange(receipt: Receipt, project: Project) -> Exchange:
-    ask, workspace, clip = receipt.ask, project.workspace, None
+def _exchange(ask: Ask, project: Project) -> Exchange:
+    workspace, clip = project.workspace, None
     if isinstance(ask.shown, Timeline):
         clip = clip_path(workspace.cache, ask.shown, project.manifest.models[ask.role].input)
     elif isinstance(ask.shown, Soundtrack):

@@ -8,6 +8,9 @@ from functools import lru_cache
 from avforge.core.clock import Seconds, Span, frames_ceil, seconds_at
 from avforge.core.source import Source
 
+# Videos have keyframes at much the same numbers, so one object serves for each.
+_shared_number = lru_cache(maxsize=1 << 16)(int)
+
 # Of a frame. This near to a tie, the rounding of timestamps decides which frame is shown.
 _TIE = 0.05
 
@@ -53,6 +56,9 @@ class PictureStream:
     """Frames that a seek can reach without decoding others, a few a second at most."""
     copying: Copying | None = None
     """None unless packets can be copied safely."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "keyframes", tuple(map(_shared_number, self.keyframes)))
 
     @property
     def encoding(self) -> tuple[object, ...] | None:

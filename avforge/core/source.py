@@ -1,5 +1,6 @@
 """What a converter makes of a dataset: one record a video, in the video's own seconds."""
 
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -18,6 +19,9 @@ class Event:
     span: Span
     modality: Modality = "both"
 
+    def __post_init__(self) -> None:
+        _share_label(self)
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -25,6 +29,14 @@ class Step:
     span: Span
     action: str = ""
     """Equal for steps that are one action, however worded. Empty to compare them by label."""
+
+    def __post_init__(self) -> None:
+        _share_label(self)
+
+
+def _share_label(annotation: Event | Step) -> None:
+    """A dataset has a few hundred classes, and a parser makes a string for every row."""
+    object.__setattr__(annotation, "label", sys.intern(annotation.label))
 
 
 @dataclass(frozen=True, slots=True)

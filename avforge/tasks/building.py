@@ -1,6 +1,6 @@
 """A build, from a manifest to a release."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -136,16 +136,14 @@ def _make(
     *,
     every_source: bool,
 ) -> tuple[_Calls, int, int]:
-    """The candidates end with this call, which leaves their memory to the audit."""
     project, verdicts = desk.project, desk.verdicts
     rosters, calls = _refine(orders, project, intake, verdicts, scheduler)
     if every_source:
-        _refuse_barren(rosters, project)
+        _refuse_barren(rosters.values(), project)
 
     def select_and_render() -> tuple[int, int]:
-        entered = [each for each in rosters if each.candidates]
-        maker = Maker(Selector(project, intake, entered, places, verdicts), scheduler)
-        maker.make(rosters, desk.file)
+        maker = Maker(Selector(project, intake, rosters, places, verdicts), scheduler)
+        maker.make(desk.file)
         return maker.rendered, len(maker.fallbacks)
 
     return calls, *scheduler.stage("select and render", select_and_render)
@@ -157,7 +155,7 @@ def _refine(
     intake: Intake,
     verdicts: Verdicts,
     scheduler: Scheduler,
-) -> tuple[list[Roster], _Calls]:
+) -> tuple[dict[str, Roster], _Calls]:
     refineries = [
         scheduler.stage(
             f"refine {name}", partial(_start, Refinery(order, project, intake, scheduler))
@@ -167,7 +165,7 @@ def _refine(
     calls = _Calls({}, [])
     if any(refinery.waiting for refinery in refineries):
         calls = scheduler.stage("ask models", partial(_ask, refineries, project, intake, scheduler))
-    return [_roster(refinery, verdicts) for refinery in refineries], calls
+    return {each.order.recipe.name: _roster(each, verdicts) for each in refineries}, calls
 
 
 def _sources(project: Project, scheduler: Scheduler, accept_lost: bool) -> Intake:
@@ -218,7 +216,7 @@ def _roster(refinery: Refinery, verdicts: Verdicts) -> Roster:
     return enrol(refinery.order, whole, judge)
 
 
-def _refuse_barren(rosters: Sequence[Roster], project: Project) -> None:
+def _refuse_barren(rosters: Collection[Roster], project: Project) -> None:
     """A source that could serve this build, and gives it nothing, is most likely set up wrongly."""
     giving = {each.video.source.dataset for roster in rosters for each in roster.candidates}
     giving |= {each.video.source.dataset for roster in rosters for each in roster.stock}

@@ -1,6 +1,7 @@
 """Selects and renders. A bundle whose clips fail gives its place to the next in line."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -23,6 +24,9 @@ from avforge.tasks.selection.selecting import Selector, clips_of
 
 _Together: TypeAlias = tuple[Timeline, ...]
 """The clips of one bundle."""
+
+# Categories are rendered together, since the clips of one video share work, until there are these.
+_ENOUGH_CLIPS = 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,32 +64,39 @@ class Maker:
     fallbacks: dict[Timeline, str] = field(default_factory=dict)
     """Why each clip that had to be encoded whole had to be."""
 
-    def make(self, rosters: Sequence[Roster], take: Callable[[Part], None]) -> None:
-        """Gives `take` the categories, in any order."""
+    def make(self, take: Callable[[Part], None]) -> None:
+        """Gives `take` the selector's categories, in any order."""
         # A failure in a held-out split can take groups from train, so those are settled first.
         held_out = _Inspection()
         self.selector.hold_out()
         while self._any_break(self.selector.held_out_bundles, held_out):
             self.selector.hold_out()
 
-        # All new clips are rendered together, since those of one video share work.
-        lacking = {each.name: self._finish(each, held_out.copy(), take) for each in rosters}
-        later = [roster for roster in rosters if lacking[roster.name]]
-        self._render(bundle for roster in later for bundle in lacking.pop(roster.name))
-        for roster in later:
-            self._finish(roster, held_out.copy(), take, render=True)
+        names = deque(self.selector.rosters)
+        while names:
+            later: list[str] = []
+            unrendered: list[_Together] = []
+            while names and sum(map(len, unrendered)) < _ENOUGH_CLIPS:
+                unrendered += self._finish(name := names.popleft(), held_out.copy(), take)
+                if name in self.selector.rosters:
+                    later.append(name)
+            self._render(unrendered)
+            unrendered.clear()
+            for name in later:
+                self._finish(name, held_out.copy(), take, render=True)
         if rows := [{"video": clip.lead.id, "why": why} for clip, why in self.fallbacks.items()]:
             self.scheduler.report("encoded whole", rows)
 
     def _finish(
         self,
-        roster: Roster,
+        name: str,
         inspection: _Inspection,
         take: Callable[[Part], None],
         *,
         render: bool = False,
     ) -> list[_Together]:
         """Without `render`, a category that lacks clips is left for later, and they come back."""
+        roster = self.selector.rosters[name]
         select = self.selector.finisher(roster)
         filling = select()
         if not render and (missing := self._recall(filling.bundles, inspection)):
@@ -99,6 +110,7 @@ class Maker:
         if roster.order.required and not part.items:
             raise BuildError(f"{part.name} has no items: {why_empty(part.rejections)}")
         take(part)
+        self.selector.retire(name)
         return []
 
     def _any_break(self, bundles: Iterable[Bundle], inspection: _Inspection) -> bool:

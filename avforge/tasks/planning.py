@@ -121,14 +121,14 @@ def _select(
 ) -> tuple[dict[str, Filling], dict[str, str]]:
     """A shortfall stops a build. Here it is noted, and the other categories are still met."""
     shortfalls: dict[str, str] = {}
-    entered = [roster for roster in rosters if roster.candidates]
+    entered = {roster.name: roster for roster in rosters if roster.candidates}
     verdicts = Verdicts.of(project.workspace)
     while True:
         places = Places(project.workspace.split_ledger, intake.groups)
         try:
             selector = Selector(project, intake, entered, places, verdicts, shortfalls, sample)
             selector.hold_out()
-            return {roster.name: selector.finisher(roster)() for roster in entered}, shortfalls
+            return {name: selector.finisher(each)() for name, each in entered.items()}, shortfalls
         except Shortfall as shortfall:
             shortfalls[shortfall.category] = str(shortfall)
 

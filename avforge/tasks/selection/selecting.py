@@ -40,7 +40,8 @@ class Selector:
 
     project: Project
     intake: Intake
-    rosters: Sequence[Roster]
+    rosters: dict[str, Roster]
+    """By name. `retire` takes them out."""
     places: Places
     verdicts: Verdicts
     excused: Collection[str] = ()
@@ -54,17 +55,17 @@ class Selector:
     _moved: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        for roster in self.rosters:
+        for roster in self._entered:
             if roster.name not in self.excused:
                 self._refuse_impossible(roster)
         manifest = self.project.manifest
-        draw(self.rosters, self.places, manifest.splits, manifest.seed, self.excused)
+        draw(self._entered, self.places, manifest.splits, manifest.seed, self.excused)
 
     def hold_out(self) -> None:
         """Fills validation and test, which settles every group's split."""
         rounds: Counter[tuple[str, Split]] = Counter()
         while True:
-            held_out = {roster.name: self._fill_held_out(roster) for roster in self.rosters}
+            held_out = {roster.name: self._fill_held_out(roster) for roster in self._entered}
             if not (shortages := self._shortages(held_out)):
                 self._held_out = held_out
                 return
@@ -84,6 +85,17 @@ class Selector:
         """After `hold_out`. It gives all splits, and alone holds what it has composed for train."""
         composer = self._new_composer(roster, "train", self._stock(roster, "train"))
         return partial(self._finish, roster, composer)
+
+    def retire(self, name: str) -> None:
+        """Lets go of a finished category's candidates."""
+        del self.rosters[name]
+        self._held_out.pop(name, None)
+        for split in SPLITS:
+            self._composers.pop((name, split), None)
+
+    @property
+    def _entered(self) -> list[Roster]:
+        return [roster for roster in self.rosters.values() if roster.candidates]
 
     def _fill_held_out(self, roster: Roster) -> dict[Split, Filling]:
         fillings: dict[Split, Filling] = {}
@@ -177,7 +189,7 @@ class Selector:
     ) -> list[tuple[Roster, Split, int]]:
         return [
             (roster, split, missing)
-            for roster in self.rosters
+            for roster in self._entered
             if roster.name not in self.excused
             for split, filling in held_out[roster.name].items()
             if (count := self.project.manifest.splits.count(split))

@@ -1,5 +1,6 @@
 """The `avforge` command. Each command imports what it needs, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -90,3 +91,6 @@ def main() -> None:
     except AvforgeError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        # Python would search all that a large build held when it was stopped, for half a minute.
+        gc.freeze()

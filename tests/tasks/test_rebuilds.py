@@ -1,15 +1,20 @@
 import copy
+import gc
 import json
 import os
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 
 from avforge.core.errors import BuildError, InputError
+from avforge.core.item import Item
 from avforge.core.workspace import Workspace
 from avforge.renderers import render
+from avforge.tasks import making
 from avforge.tasks.release.verifying import verify
+from avforge.tasks.selection.roster import Roster
 from tests.benches import MINE, Bench, items_of, rejections_of
 from tests.selftiming import Film
 
@@ -53,6 +58,25 @@ def test_without_the_cache_the_same_splits_and_bytes_come_back(bench):
     shutil.rmtree(bench.work / "cache")
     built = bench.build(run={"workers": 1})
     assert (built.new, built.rendered) == (False, len(items_of(bench.latest)))
+
+
+def test_a_large_build_lets_go_of_each_category_before_it_renders_the_next(bench, monkeypatch):
+    def counted(*arguments, render_anew=making.render_anew):
+        kinds = Counter(
+            each.split if type(each) is Item else type(each) for each in gc.get_objects()
+        )
+        held.append((kinds[Roster], kinds["train"]))
+        return render_anew(*arguments)
+
+    held = []
+    monkeypatch.setattr(making, "_ENOUGH_CLIPS", 1)
+    monkeypatch.setattr(making, "render_anew", counted)
+    shutil.rmtree(bench.work / "cache/clips")
+    gc.collect()
+    assert not bench.build().new
+    # The first call is for the test split.
+    rosters, items = held[0]
+    assert held[1:] == [(rosters, items), (rosters - 1, items)]
 
 
 def test_a_new_renderer_version_renders_again(bench, monkeypatch):

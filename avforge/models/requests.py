@@ -18,9 +18,8 @@ from avforge.core.effects import View
 from avforge.core.endpoint import ModelEntry
 from avforge.core.forms import Form
 from avforge.core.hashing import sha256_of
+from avforge.core.timeline import RECORDING_RATE
 from avforge.models.schemas import Json, schema_of
-
-_HEARD_RATE = 16_000
 
 
 def chat_body(
@@ -93,8 +92,8 @@ def samples_of(container: InputContainer, rate: int) -> NDArray[np.int16]:
 
 def _wav_of(clip: Path) -> bytes:
     with av.open(clip) as container:
-        samples = samples_of(container, _HEARD_RATE)
-    soundfile.write(wav := io.BytesIO(), samples, _HEARD_RATE, format="WAV")
+        samples = samples_of(container, RECORDING_RATE)
+    soundfile.write(wav := io.BytesIO(), samples, RECORDING_RATE, format="WAV")
     return wav.getvalue()
 
 

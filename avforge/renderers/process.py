@@ -12,6 +12,8 @@ from avforge.core.errors import BuildError, Outage, Reject
 # Generous enough for 4K HEVC on one busy core. The limit is for hangs, not for slow work.
 BASE_LIMIT_S = 120.0
 LIMIT_PER_MEDIA_S = 30.0
+# poll() counts milliseconds in 31 bits.
+_LONGEST_WAIT_S = 2_000_000.0
 
 _FULL = re.compile("No space left on device|Disk quota exceeded")
 _OUTAGE = re.compile(
@@ -29,7 +31,7 @@ _EXIT_ON_ERROR_RATE = 69
 
 def run_ffmpeg(arguments: Sequence[str], *, about: str, media_s: Seconds) -> bytes:
     """Return standard output. `about` names the videos, and `media_s` is how much is decoded."""
-    limit = BASE_LIMIT_S + LIMIT_PER_MEDIA_S * media_s
+    limit = min(BASE_LIMIT_S + LIMIT_PER_MEDIA_S * media_s, _LONGEST_WAIT_S)
     command = [_program(), "-nostdin", "-hide_banner", "-loglevel", "error", "-y", *arguments]
     try:
         done = subprocess.run(command, capture_output=True, timeout=limit, check=False)

@@ -16,6 +16,7 @@ from avforge.core.errors import Reject
 from avforge.core.footage import Footage, MediaRef
 from avforge.core.hashing import sha256_of
 from avforge.renderers.probe import MediaFile
+from avforge.renderers.process import run_ffmpeg
 from avforge.renderers.recordings import Decoded, probe_recording
 from tests.converters.samples import HEADER, lay_out
 from tests.limits.capped import rejected
@@ -229,6 +230,10 @@ def test_a_recording(tmp_path, refused, name):
     shape, limit = SOUNDS[name]
     file = write_wave(tmp_path / "a.wav", **shape)
     assert f"{file}: over_limit: the file {one_over(limit)}" in refused("segment", file)
+
+
+def test_ffmpeg_can_be_given_the_time_for_the_longest_file():
+    assert run_ffmpeg(["-version"], about="a day", media_s=limits.MEDIA_SECONDS.most)
 
 
 def test_channels_that_cannot_be_mixed_down_are_a_rejection(tmp_path):

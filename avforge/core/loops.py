@@ -11,10 +11,18 @@ T = TypeVar("T")
 
 def completed(work: Coroutine[None, None, T]) -> T:
     """In the caller's thread if it can be, since that is where Ctrl-C arrives."""
-    if not _in_loop():
-        return asyncio.run(work)
-    with ThreadPoolExecutor(1) as aside:
-        return aside.submit(copy_context().run, asyncio.run, work).result()
+    results: list[T] = []
+
+    # A task's result is given to `repr` when asyncio restores Ctrl-C, which can take minutes.
+    async def kept() -> None:
+        results.append(await work)
+
+    if _in_loop():
+        with ThreadPoolExecutor(1) as aside:
+            aside.submit(copy_context().run, asyncio.run, kept()).result()
+    else:
+        asyncio.run(kept())
+    return results[0]
 
 
 def _in_loop() -> bool:

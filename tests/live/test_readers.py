@@ -38,10 +38,10 @@ def real(shared, tmp_path_factory):
     paths = []
     for file in map(media_file, real_videos(shared)):
         timeline, folder = across_a_keyframe(file), tmp_path_factory.mktemp("real")
-        spliced, whole = (
-            rendered([timeline], library_of(file), folder / str(each), splice=each)[timeline]
-            for each in (True, False)
-        )
+        spliced = rendered([timeline], library_of(file), folder / "spliced")[timeline]
+        # At the usual CRF, x264 lets a slow change lag by more than half a frame.
+        faithful = {"splice": False, "crf": 1, "preset": "ultrafast"}
+        whole = rendered([timeline], library_of(file), folder / "whole", **faithful)[timeline]
         assert spliced.facts.splice_failure is None, file.path
         check_clips({timeline: read_back(spliced.path)})
         # The whole encode picks its frames with ffmpeg's filters, and shares no code for that.

@@ -31,10 +31,11 @@ _LABELLED = re.compile(r"[(\[]?([A-Z])[.:)\]\u3001] ?(.+)")
 _DOUBT = re.compile(
     r"(?i)\b(?:not|no|never|neither|cannot|unable|wrong|incorrect|or)\b|n't\b|[不没非或]|无法|错"
 )
-# A statement does not count if its clause denies it, or if the letter is then called wrong.
+# A statement does not count if it is denied or supposed, or if its letter is then called wrong.
 _CLAUSE = re.compile(r"(?i)[.,;:!?\n\u3002]|\b(?:so|but|therefore|thus|hence)\b")
 _CLAUSE_REACH = 80
 _DENIED = re.compile(r"(?i)\b(?:not|cannot|neither|nor|whether)\b|n't\b|[不没]\w{0,2}$")
+_SUPPOSED = re.compile(r"(?i)\bif (?!I\b)[^.;!?\n]*\b(?:were|was|had)\b[^.;!?\n]*$")
 _CALLED_WRONG = re.compile(
     r"(?:,? (?:and )?[A-Z]\b){0,9}[.)]? (?:is|are) (?:wrong|incorrect|not)\b"
 )
@@ -76,7 +77,8 @@ def _worded(text: str, wordings: dict[str, str]) -> set[str]:
 
 def _is_meant(stated: re.Match[str]) -> bool:
     before = stated.string[max(0, stated.start() - _CLAUSE_REACH) : stated.start()]
-    denied = _DENIED.search(_CLAUSE.split(before)[-1])
+    supposed = "would" in stated[0] and _SUPPOSED.search(before)
+    denied = supposed or _DENIED.search(_CLAUSE.split(before)[-1])
     return not (denied or _CALLED_WRONG.match(stated.string, stated.end(1)))
 
 

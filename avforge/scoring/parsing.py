@@ -14,6 +14,8 @@ MAX_SECONDS = 1e12
 
 _STRING = r'(?<![\w\\])"(?:[^"\\\n]|\\.)*+"'
 _BRACKETS = re.compile(rf"{_STRING}|[\[\]{{}}]")
+# Models often begin with the clip's length: "In this 30-second clip".
+_OF_THE_CLIP = r"(?i:[- ]?s(?:ec(?:ond)?s?)?[- ](?:long|clip|video|audio|recording)\b)"
 _DECODER = json.JSONDecoder(parse_int=float)
 
 
@@ -47,7 +49,7 @@ def first_value(text: str, bare: Bare = Bare.NOTHING) -> Any:
     while found := openings.search(text, at):
         bracketed = found[0] in "[{"
         at = _closed_at(text, found.start()) if bracketed else found.end()
-        if found.lastgroup == "quotation":
+        if found.lastgroup in ("quotation", "length"):
             continue
         try:
             return _DECODER.decode(text[found.start() : at])
@@ -64,7 +66,8 @@ def _openings(bare: Bare) -> re.Pattern[str]:
         patterns.append(_STRING if Bare.STRING in bare else f"(?P<quotation>{_STRING})")
     if Bare.NUMBER in bare:
         # Taken whole, so that `1:05`, `4,2` and `3-5` are not read as 1, 4 and 3.
-        patterns.append(r"(?<![A-Za-z\d_])[-\u2212]?\.?\d+(?:(?:[.,:/\u2013-]|[eE][+-]?)\d+)*+")
+        number = r"(?<![A-Za-z\d_])[-\u2212]?\.?\d++(?:(?:[.,:/\u2013-]|[eE][+-]?)\d++)*+"
+        patterns += f"(?P<length>{number}{_OF_THE_CLIP})", number
     if Bare.BOOLEAN in bare:
         patterns.append(r"\b(?:true|false)\b")
     return re.compile("|".join(patterns))

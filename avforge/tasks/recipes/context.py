@@ -30,14 +30,13 @@ _CROP_SHARE = 0.4
 
 class ContextSettings(RecipeSettings):
     random_context: bool = True
-    """False keeps the whole source, and pads it by `pad_s` where the answer is near an edge."""
+    """False keeps the whole source, and pads it only where the answer is near an edge."""
     context_s: Range = (15.0, 29.0)
     """Before and after together."""
     min_margin_s: PositiveFloat = 1.0
     filler_piece_s: Range = (1.5, 6.0)
     min_own_context_s: NonNegativeFloat = 4.0
     """Where no filler fits, a scene with this much before its answer may stand alone."""
-    pad_s: PositiveFloat = 3.0
     max_blind_score: PositiveFloat | None = 0.26
     """Of a guess that knows the scene and not its content, on a source's held-out items."""
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from avforge.categories.onset import ONSET
 from avforge.core.clock import Seconds, Span
@@ -38,6 +38,7 @@ class OnsetSettings(ContextSettings):
     excluded_datasets: tuple[str, ...] = ("llp", "r_avst", "wasd")
     min_onset_s: NonNegativeFloat = 0.1
     pad_within_s: NonNegativeFloat = 3.0
+    pad_s: PositiveFloat = 3.0
     min_attack_db: float = 10.0
     silence_db: float = -65.0
     coarse_s: NonNegativeFloat = 0.5

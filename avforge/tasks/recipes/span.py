@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from avforge.categories.span import SPAN
 from avforge.core.clock import Span, gaps, hull
@@ -50,6 +50,7 @@ class SpanSettings(ScaledContextSettings):
     max_source_share: float | None = Field(default=0.6, gt=0, le=1)
     """With this much of its source, "the whole scene" would be a good answer."""
     pad_within_s: NonNegativeFloat = 1.0
+    pad_s: PositiveFloat = 3.0
     silence_db: float = -65.0
     ambiguous_datasets: tuple[str, ...] = ("ave", "llp")
     """A model chooses whether the question asks by ear or by eye."""

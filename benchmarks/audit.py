@@ -17,7 +17,7 @@ import numpy as np
 from avforge.categories import CATEGORIES
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.release import INDEX, SOURCES, TRAITS, Release, items_path
-from avforge.renderers import sketches
+from avforge.renderers.traits import VERSION as TRAITS_VERSION
 from avforge.tasks.building import build
 from avforge.tasks.parquet import read_rows, write_rows
 from avforge.tasks.planning import plan
@@ -78,7 +78,7 @@ def as_measured(planned, folder):
     sizes = {"file": 21, "sound": 35, "picture": 14}
     traits = (
         {
-            "key": digest(row["id"], sketches.VERSION),
+            "key": digest(row["id"], TRAITS_VERSION),
             "traits": json.dumps({part: rng.random(n).tolist() for part, n in sizes.items()}),
         }
         for row in rows

@@ -17,7 +17,7 @@ from avforge.cli import main
 from avforge.core.clock import SAMPLE_RATE
 from avforge.core.hashing import digest, seeded
 from avforge.core.measurements import ClipFacts, Series
-from avforge.renderers import render, signals, sketches, speech
+from avforge.renderers import render, signals, speech, traits
 from avforge.tasks.effects import VideoEffects
 
 
@@ -67,7 +67,7 @@ def hollow_media(film):
         patch.object(speech.SpeechDetector, "detect", lambda self, span, start: ()),
         patch.object(render, "prepare_loan", lambda *loan, shared: None),
         patch.object(render, "render_and_read", render_all),
-        patch.object(sketches, "traits_of", traits_of),
+        patch.object(traits, "traits_of", traits_of),
     ):
         yield
 

@@ -21,7 +21,7 @@ from avforge.gates.blind.baseline import Case
 from avforge.gates.blind.crossings import Uses, crossings, uses_of
 from avforge.gates.blind.judging import judged
 from avforge.gates.blind.trials import try_baselines
-from avforge.renderers import sketches
+from avforge.renderers import traits as clip_traits
 from avforge.tasks.parquet import read_rows
 from avforge.tasks.release.shelf import Shelf, refusing_malformed
 from avforge.tasks.scheduling import Progress, Scheduler, Threads, unwatched
@@ -166,7 +166,7 @@ def _measure(
 ) -> tuple[dict[str, str], dict[str, _Traits]]:
     """Each clip's key, and the traits under it: from the release, the cache or the clip."""
     checksums = shelf.release.unrendered | shelf.release.files
-    keys = {path: digest(checksums.get(path), sketches.VERSION) for path in paths}
+    keys = {path: digest(checksums.get(path), clip_traits.VERSION) for path in paths}
     rows = shelf.read(TRAITS, TRAIT_COLUMNS) if TRAITS in shelf.release.files else []
     stored = {row["key"]: row["traits"] for row in rows}
     traits = {key: orjson.loads(stored[key]) for key in keys.values() if key in stored}
@@ -184,6 +184,6 @@ def _measure(
 
 def _measure_shard(files: list[Path]) -> list[_Traits]:
     try:
-        return list(sketches.traits_of(files))
+        return list(clip_traits.traits_of(files))
     except Reject as reject:
         raise InputError(f"a clip cannot be measured: {reject.detail}") from None

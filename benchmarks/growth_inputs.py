@@ -17,7 +17,7 @@ from tests.review.sittings import WRONG, judge
 from tests.scoring.releases import NOUNS, VERBS, write_lines
 from tests.selftiming import Film
 
-FILMS, ANNOTATED_VIDEOS, RECORDING_S, IMPORTED = 3, 100, 180, 500
+FILMS, ANNOTATED_VIDEOS, RECORDING_S, IMPORTED = 4, 40, 180, 200
 SPLITS = {"validation": 0.15, "test": 0.3}
 # Made-up labels may well hold a shortcut, and that must not stop the timing.
 LENIENT = {"audit": {"enforce": False}}
@@ -68,11 +68,13 @@ def filmed(folder, scale, seed):
     """Small real videos, not yet built, for the commands that decode."""
     bench, draw = Bench(folder), random.Random(seed)
     for number in range(FILMS * scale):
-        bench.add(Film(number, 12))
-        _annotate(bench, f"v{number}", 12, draw, steps=number % 3 == 0)
+        bench.add(Film(number, 10))
+        _annotate(bench, f"v{number}", 10, draw, steps=number % 3 == 0)
+    # One item of each kind a video, and short ones, keep the whole run within minutes.
     caps = {"per_video": {"span": 1, "next_step": 1, "chain": 1, "conditioned": 1, "onset": 1}}
-    splits = {"validation": 4 * scale, "test": 4 * scale}
-    settings = LENIENT | {"sync": {"clip_s": [4, 6]}}
+    short = {name: {"context_s": [6, 8]} for name in ("onset", "span", "conditioned")}
+    settings = LENIENT | short | {"sync": {"clip_s": [3, 4]}}
+    splits = {"validation": 0.1, "test": 0.1}
     return Study(bench.manifest(seed=seed, caps=caps, splits=splits, settings=settings))
 
 

@@ -174,7 +174,8 @@ def _items(built):
 @contextmanager
 def _scripted_model(folder, check=False):
     """It answers at once, so what is timed is our own side. Yields its manifest."""
-    with ModelServer({"": lambda _: "yes"}) as server:
+    handlers = {"": lambda _: "yes", "train/correct": lambda _: {"response": "no"}}
+    with ModelServer(handlers) as server:
         roles = {role: server.entry(check=check) for role in ("omni", "text")}
         (file := folder / "models.yaml").write_text(json.dumps({"models": roles}))
         yield file

@@ -70,7 +70,7 @@ class Replies:
         prompt = first = self.prompts.render(stage, **values)
         attempt = 1
         while True:
-            ask = replace(self._posed(role, stage, prompt, form, shown), attempt=attempt)
+            ask = self._posed(role, stage, prompt, form, shown, attempt)
             if (reply := self._stored(ask)) is None:
                 if self.dry and assume:
                     return assume
@@ -97,16 +97,26 @@ class Replies:
         return reply.text or ""
 
     def _posed(
-        self, role: Role, stage: str, prompt: str, form: type[Form] | None, shown: Shown | None
+        self,
+        role: Role,
+        stage: str,
+        prompt: str,
+        form: type[Form] | None,
+        shown: Shown | None,
+        attempt: int = 1,
     ) -> Ask:
         if (entry := self.manifest.models.get(role)) is None:
             raise InputError(f"models: {stage} asks the role {role}, which has no model")
         if isinstance(shown, Timeline) and shown.duration > entry.longest_clip_s + 0.001:
             raise Reject("too_long_for_model", f"{stage} needs {shown.duration:.0f} s at once")
-        return Ask(reply_key(entry, prompt, form, shown), role, stage, prompt, form, shown)
+        return Ask(reply_key(entry, prompt, form, shown), role, stage, prompt, form, shown, attempt)
 
     def _stored(self, ask: Ask) -> Reply | None:
         """If there is none, the ask is put by."""
+        if isinstance(ask.shown, Timeline) and not ask.shown.lead.fingerprint:
+            # A plan meets videos that no build has read, and so no model has seen.
+            self._put_by(ask)
+            return None
         workspace, entry = Workspace(self.manifest.workspace), self.manifest.models[ask.role]
         if reply := stored_reply(workspace, ask, entry):
             if (line := f"{ask.role} gave reply {ask.key} to {ask.stage}") not in self.trail:
@@ -118,9 +128,12 @@ class Replies:
         elif self.dry and ask.shown is None:
             # Prompts made from assumed replies are alike, and the real ones will not be.
             ask = replace(ask, key=digest(ask.key, self.trail))
+        self._put_by(ask)
+        return None
+
+    def _put_by(self, ask: Ask) -> None:
         self.trail.append(f"{ask.role} is yet to give reply {ask.key} to {ask.stage}")
         self.waiting.append(ask)
-        return None
 
 
 def stored_reply(workspace: Workspace, ask: Ask, entry: ModelEntry) -> Reply | None:

@@ -15,7 +15,7 @@ from avforge.core import limits
 from avforge.core.errors import Reject
 from avforge.core.footage import Footage, MediaRef
 from avforge.core.hashing import sha256_of
-from avforge.renderers.probe import MediaFile
+from avforge.renderers.probe import MediaFile, probe
 from avforge.renderers.process import run_ffmpeg
 from avforge.renderers.recordings import Decoded, probe_recording
 from tests.converters.samples import HEADER, lay_out
@@ -234,6 +234,13 @@ def test_a_recording(tmp_path, refused, name):
 
 def test_ffmpeg_can_be_given_the_time_for_the_longest_file():
     assert run_ffmpeg(["-version"], about="a day", media_s=limits.MEDIA_SECONDS.most)
+
+
+def test_packets_are_counted_where_no_header_does(tmp_path, monkeypatch):
+    ffmpeg("-f", "lavfi", "-i", "color=s=16x16:r=25:d=1", file := tmp_path / "a.mkv")
+    monkeypatch.setattr(limits, "PACKETS", limits.Limit(20, "packets"))
+    with pytest.raises(Reject, match="more than the limit of 20 packets"):
+        probe(file)
 
 
 def test_channels_that_cannot_be_mixed_down_are_a_rejection(tmp_path):

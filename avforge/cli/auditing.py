@@ -49,8 +49,9 @@ def show_audit(found: "Audit") -> None:
     from avforge.gates.blind.judging import complaints, remarks, summary
 
     # Where nothing at all was tried, the summary says why.
-    for name, why in found.untested.items() if found.findings else ():
-        print(f"Not fully tested: {name}, since {why}.")
+    for why in dict.fromkeys(found.untested.values()) if found.findings else ():
+        names = ", ".join(name for name, each in found.untested.items() if each == why)
+        print(f"Not fully tested, since {why}: {names}")
     for remark in remarks(found):
         print(f"Noted: {printable(remark)}")
     for complaint in complaints(found):

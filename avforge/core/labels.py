@@ -94,6 +94,12 @@ def related(one: str, other: str) -> bool:
 
 
 @lru_cache(maxsize=65_536)
+def kin_of(labels: frozenset[str]) -> frozenset[str]:
+    """Two sets share some of these if a class of one is related to a class of the other."""
+    return frozenset[str]().union(*map(_kin, labels))
+
+
+@lru_cache(maxsize=65_536)
 def _kin(label: str) -> frozenset[str]:
     own = {_stem(word) for word in words(label) if word not in _EMPTY_WORDS}
     kin = {f"family:{name}" for name, family in _families() if not family.isdisjoint(own)}

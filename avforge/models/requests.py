@@ -2,7 +2,7 @@
 
 import io
 import re
-from itertools import chain
+from contextlib import suppress
 from pathlib import Path
 
 import av
@@ -10,9 +10,8 @@ import numpy as np
 import pybase64
 import simplejpeg
 import soundfile
-from av.container import InputContainer
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
-from numpy.typing import NDArray
 
 from avforge.core.effects import View
 from avforge.core.endpoint import ModelEntry
@@ -82,18 +81,20 @@ def _frames(clip: Path) -> list[Json]:
     return parts
 
 
-def samples_of(container: InputContainer, rate: int) -> NDArray[np.int16]:
-    """Its sound in mono."""
-    resampler = av.AudioResampler("s16", "mono", rate, frame_size=rate)
-    frames = chain(container.decode(audio=0), [None])
-    blocks = (block.to_ndarray()[0] for frame in frames for block in resampler.resample(frame))
-    return np.concatenate([np.zeros(0, np.int16), *blocks])
-
-
 def _wav_of(clip: Path) -> bytes:
-    with av.open(clip) as container:
-        samples = samples_of(container, RECORDING_RATE)
-    soundfile.write(wav := io.BytesIO(), samples, RECORDING_RATE, format="WAV")
+    """In a filter graph, since threads that decode packet by packet mostly wait for each other."""
+    graph, blocks = Graph(), []
+    graph.threads = 1
+    graph.link_nodes(
+        graph.add("amovie", filename=f"file:{clip}", format_name="mp4", dec_threads="1"),
+        graph.add("aformat", f"s16:{RECORDING_RATE}:mono"),
+        graph.add("asetnsamples", nb_out_samples=str(10 * RECORDING_RATE), pad="0"),
+        graph.add("abuffersink"),
+    ).configure()
+    with suppress(EOFError):
+        while True:
+            blocks.append(graph.pull().to_ndarray()[0])
+    soundfile.write(wav := io.BytesIO(), np.concatenate(blocks), RECORDING_RATE, format="WAV")
     return wav.getvalue()
 
 

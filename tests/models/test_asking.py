@@ -16,6 +16,7 @@ from avforge.core.errors import BuildError, InputError
 from avforge.core.footage import MediaRef
 from avforge.models.client import connect
 from avforge.models.dispatch import dispatch
+from avforge.models.requests import chat_body
 from avforge.prompts import Prompts
 from avforge.renderers.testcard import TestCard as Card
 from avforge.tasks.checking import Beeps
@@ -24,7 +25,7 @@ from avforge.tasks.project import load_project
 from avforge.tasks.sampling import sample
 from tests.benches import avforge, items_of
 from tests.models.stand_in_vllm import HANDLERS
-from tests.modelserver import ModelServer, Refusal
+from tests.modelserver import CHECK, RATE, ModelServer, Refusal
 from tests.selftiming import Film
 from tests.toy import write_prompts
 
@@ -176,3 +177,16 @@ def test_a_key_that_a_server_repeats_reaches_neither_output_nor_prefect(onsets, 
     written = b"".join(path.read_bytes() for path in files if path.is_file())
     assert b"*** is over its quota" in written
     assert key.encode() not in written + json.dumps([done.stdout, done.stderr]).encode()
+
+
+def test_frames_and_sound_of_any_size_and_path_reach_the_server_whole(tmp_path):
+    card, seen = Card(12.0, "green"), []
+    entry = ModelEntry(model="test/omni", transport="frames", input={"max_pixels": 3000})
+    clip = card.clip(tmp_path / "a:b, 'c' [d]; 100%\\é", entry.input)
+    with ModelServer({"look": lambda call: seen.append(call) or "seen"}) as server:
+        server.chat(chat_body(entry, "look", "", Beeps, clip))
+    [call] = seen
+    assert [time for time, _ in call.frames] == [n / 2 for n in range(24)]
+    assert CHECK["check/colour"](call) == {"colour": "green"}
+    assert [start for start, _ in call.beeps] == pytest.approx(card.beeps, abs=0.011)
+    assert len(call.sound) / RATE == pytest.approx(12, abs=0.03)

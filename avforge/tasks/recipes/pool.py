@@ -12,7 +12,7 @@ from typing import TypeAlias
 from avforge.core.clock import Span
 from avforge.core.footage import Video
 from avforge.core.hashing import digest
-from avforge.core.labels import related
+from avforge.core.labels import kin_of
 from avforge.core.measurements import UNMEASURED, Series
 
 # Enough to find what fits, and a bound on the cost where nothing does.
@@ -41,7 +41,8 @@ class Pool:
 
     def __init__(self, stock: Iterable[Stock]) -> None:
         self._ring = sorted(((_place(each.video.source.id), each) for each in stock), key=_first)
-        self._labels = {each.video.source.id: each.video.source.labels for _, each in self._ring}
+        sources = (each.video.source for _, each in self._ring)
+        self._kin = {source.id: kin_of(source.labels) for source in sources}
         self._by_encoding: dict[object, _Ring] = defaultdict(list)
         for place, each in self._ring:
             if encoding := each.video.footage.streams.picture.encoding:
@@ -52,7 +53,7 @@ class Pool:
 
         What was encoded as the borrower was comes sooner: it is copied, and no scaling marks it.
         """
-        start = _place(key)
+        start, unwanted = _place(key), kin_of(frozenset(unlike))
         walk = _around(self._ring, start, weight=1)
         if alike := self._by_encoding.get(borrower.footage.streams.picture.encoding):
             walk = heapq.merge(_around(alike, start, weight=_ALIKE_WEIGHT), walk, key=_first)
@@ -61,9 +62,7 @@ class Pool:
             if (source := stock.video.source).id in seen:
                 continue
             seen.add(source.id)
-            if stock.video.group != borrower.group and not any(
-                related(held, unwanted) for held in self._labels[source.id] for unwanted in unlike
-            ):
+            if stock.video.group != borrower.group and unwanted.isdisjoint(self._kin[source.id]):
                 yield stock
 
 

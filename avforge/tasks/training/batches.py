@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import av
 import numpy as np
 import torch
+from av.container import InputContainer
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from avforge.core.errors import InputError, Reject
 from avforge.core.footage import Footage, MediaRef
 from avforge.core.hashing import digest, sha256_of
-from avforge.models.requests import samples_of
 from avforge.renderers import render, views
 from avforge.renderers.probe import opened, probe
 from avforge.tasks.training.records import Chat, Part, Record
@@ -138,7 +140,7 @@ class Batcher:
     def _sound(self, file: Path, seconds: float | None) -> NDArray[np.float32]:
         rate = self.processor.feature_extractor.sampling_rate
         with opened(file) as container:
-            if not container.streams.audio or not len(samples := samples_of(container, rate)):
+            if not container.streams.audio or not len(samples := _samples_of(container, rate)):
                 raise Reject("no_sound", "it has no sound")
         heard = samples[: round(seconds * rate)] if seconds else samples
         return np.divide(heard, 32768, dtype=np.float32)
@@ -171,3 +173,11 @@ def summed_loss(logits: Any, labels: Any) -> Any:
 def _of_video(part: Part, record: Record) -> bool:
     videos = (each.path for each in record.chat.media if each.type == "video")
     return part.type == "audio" and part.path in videos
+
+
+def _samples_of(container: InputContainer, rate: int) -> NDArray[np.int16]:
+    """Its sound in mono."""
+    resampler = av.AudioResampler("s16", "mono", rate, frame_size=rate)
+    frames = chain(container.decode(audio=0), [None])
+    blocks = (block.to_ndarray()[0] for frame in frames for block in resampler.resample(frame))
+    return np.concatenate([np.zeros(0, np.int16), *blocks])

@@ -12,7 +12,12 @@ _ALONE = re.compile(r"\W{0,4}([A-Za-z])\W{0,4}")
 _OPEN = r"""[ :="'(\[{\u3010\u300c]{0,8}"""
 # A capital that stands alone, and is not the article in "A dog barks".
 _LETTER = r"(?!A (?!(?:because|since|as|is|or|and)\b)[a-z])([A-Z])(?![A-Za-z0-9]|['.-][A-Za-z])"
-_OTHER = rf"(?:[)\]]? ?(?:,|/|&|\u3001|,? ?or|,? ?and|或者?|和){_OPEN}(?!I\b){_LETTER})?"
+_MORE = r"(?:,? (?:and )?[A-Z]\b){1,9}"
+_WRONG = r"(?:wrong|incorrect|not)\b"
+_OTHER = (
+    rf"(?:(?!{_MORE} (?:is|are) {_WRONG})"
+    rf"[)\]]? ?(?:,|/|&|\u3001|,? ?or|,? ?and|或者?|和){_OPEN}(?!I\b){_LETTER})?"
+)
 _NAMED = rf"{_OPEN}(?:(?i:option)|选项)?{_OPEN}(?<![A-Za-z]){_LETTER}{_OTHER}"
 _IS = r"(?i: is| would be| should be| must be)?"
 # From the most deliberate way to state a choice to the least. The first that occurs decides.
@@ -32,13 +37,18 @@ _DOUBT = re.compile(
     r"(?i)\b(?:not|no|never|neither|cannot|unable|wrong|incorrect|or)\b|n't\b|[不没非或]|无法|错"
 )
 # A statement does not count if it is denied or supposed, or if its letter is then called wrong.
-_CLAUSE = re.compile(r"(?i)[.,;:!?\n\u3002]|\b(?:so|but|therefore|thus|hence)\b")
-_CLAUSE_REACH = 80
-_DENIED = re.compile(r"(?i)\b(?:not|cannot|neither|nor|whether)\b|n't\b|[不没]\w{0,2}$")
-_SUPPOSED = re.compile(r"(?i)\bif (?!I\b)[^.;!?\n]*\b(?:were|was|had)\b[^.;!?\n]*$")
-_CALLED_WRONG = re.compile(
-    r"(?:,? (?:and )?[A-Z]\b){0,9}[.)]? (?:is|are) (?:wrong|incorrect|not)\b"
+_CLAUSE = re.compile(
+    r"(?i)[.,;:!?>\n\u3002\u2013\u2014\u2192]| - |\b(?:so|but|and|which|therefore|thus|hence)\b"
 )
+_CLAUSE_REACH = 80
+_DENIED = re.compile(
+    r"(?i)\b(?:not|cannot|neither|nor|whether)\b|n't\b|[不没](?![错过如妨])\w{0,2}$"
+)
+_SUPPOSED = re.compile(r"(?i)\bif (?!I\b)[^.;!?\n]*\b(?:were|was|had)\b[^.;!?\n]*$")
+_CALLED_WRONG = re.compile(rf"[.)]? is {_WRONG}")
+# The letter heads a list of wrong ones, unless a verb has just named it as the answer.
+_LISTED_WRONG = re.compile(rf"{_MORE}[.)]? are {_WRONG}")
+_VERB = re.compile(r"(?i)\b(?:is|be|choose|pick|select|with)\b")
 
 
 def chosen(text: str, options: Sequence[str]) -> str:
@@ -76,10 +86,13 @@ def _worded(text: str, wordings: dict[str, str]) -> set[str]:
 
 
 def _is_meant(stated: re.Match[str]) -> bool:
-    before = stated.string[max(0, stated.start() - _CLAUSE_REACH) : stated.start()]
-    supposed = "would" in stated[0] and _SUPPOSED.search(before)
-    denied = supposed or _DENIED.search(_CLAUSE.split(before)[-1])
-    return not (denied or _CALLED_WRONG.match(stated.string, stated.end(1)))
+    text, start, end = stated.string, stated.start(), stated.end(1)
+    before, lead = text[max(0, start - _CLAUSE_REACH) : start], text[start : stated.start(1)]
+    supposed = "would" in lead and _SUPPOSED.search(before)
+    # `Answer: B` and `\boxed{B}` are no part of the sentence before them.
+    denied = {":", "{"}.isdisjoint(lead) and _DENIED.search(_CLAUSE.split(before)[-1])
+    listed = not _VERB.search(lead) and _LISTED_WRONG.match(text, end)
+    return not (supposed or denied or listed or _CALLED_WRONG.match(text, end))
 
 
 def _letters(matches: Iterable[re.Match[str]], letters: str) -> set[str]:

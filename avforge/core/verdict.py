@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 from pydantic import AwareDatetime, model_validator
 
 from avforge.core.clock import Seconds
-from avforge.core.item import Split
+from avforge.core.item import AnswerOrigin, Split
 from avforge.core.stored import Stored
 
 Outcome: TypeAlias = Literal["accepted", "corrected", "wrong", "invalid", "unsure"]
@@ -51,6 +51,7 @@ class Scene:
     """Of the item's own video."""
     offset_s: Seconds
     """A time in that video, less the same moment's time in the clip."""
+    answer_origin: AnswerOrigin
 
 
 class Verdict(OnItem):
@@ -78,6 +79,10 @@ class Verdict(OnItem):
     @property
     def finds_fault(self) -> bool:
         return False in (self.valid, self.correct)
+
+    @property
+    def rejects(self) -> bool:
+        return self.finds_fault and self.corrected is None
 
     @model_validator(mode="after")
     def _corrects_a_fault(self) -> Self:

@@ -41,7 +41,7 @@ def scene_of(item: Item) -> Scene:
         if source == timeline.lead
     )
     question = CATEGORIES.get(item.category).posed(_asked(item))
-    return Scene(question, timeline.lead.fingerprint, next(offsets, 0.0))
+    return Scene(question, timeline.lead.fingerprint, next(offsets, 0.0), item.draft.answer_origin)
 
 
 def _asked(item: Item) -> Row:
@@ -76,13 +76,14 @@ class Verdicts:
 
     def on(self, item: Item) -> list[Verdict]:
         """Those given on the item just as it is, and faults that its answer still has."""
-        last = {
-            each.reviewer: each
-            for each in self._on_task(item)
-            if _is_reference(each.answer, each, item)
-        }
-        standing = (v for v in last.values() if v.finds_fault or v.posed == posed(item))
-        return sorted(standing, key=attrgetter("time"))
+        last: dict[str, Verdict] = {}
+        for each in self._on_task(item):
+            # What was said of another form of the item takes back no rejection.
+            rejected = each.reviewer in last and last[each.reviewer].rejects
+            counts = each.posed == posed(item) or (each.finds_fault and not rejected)
+            if counts and _is_reference(each.answer, each, item):
+                last[each.reviewer] = each
+        return sorted(last.values(), key=attrgetter("time"))
 
     def behind(self, item: Item) -> list[Verdict]:
         """The corrections that gave the item its answer."""
@@ -135,7 +136,7 @@ class Verdicts:
             judged.add(answer)
             faults = [each for each in self.on(item) if each.finds_fault]
             for verdict in faults:
-                if verdict.corrected is None:
+                if verdict.rejects:
                     raise _rejection(verdict)
             fixes = [category.decode(each.corrected) for each in faults if each.corrected]
             if not fixes:
@@ -167,7 +168,10 @@ def _followed(verdict: Verdict, item: Item) -> Verdict | None:
             category.retimed(category.decode(answer), lambda time: round(time + shift, 3))
         )
 
-    corrected = verdict.corrected and moved(verdict.corrected)
+    # A model can change what is asked, as from what is seen to what is heard. The answer is then
+    # still in doubt, and its correction is no longer known to be right.
+    asks_the_same = not reworded or "model" not in (then.answer_origin, now.answer_origin)
+    corrected = moved(verdict.corrected) if verdict.corrected and asks_the_same else None
     return verdict.model_copy(update={"answer": moved(verdict.answer), "corrected": corrected})
 
 

@@ -116,6 +116,44 @@ def test_a_fault_stands_until_what_was_at_fault_changes(said, change, expected):
     assert outcome(*said, item=replace(ITEM, draft=replace(DRAFT, **change))) == expected
 
 
+def on_form(**change):
+    item = replace(ITEM, draft=replace(DRAFT, **change))
+    return {"posed": posed(item), "scene": scene_of(item)}
+
+
+BAD_MEDIA = ("a", 4.0, INVALID | {"errors": ("media",)})
+BAD_WORDING = ("a", 4.0, INVALID | {"errors": ("wording",)})
+ON_RECUT, ON_REWORDED = on_form(**RECUT_ONLY), on_form(**REWORDED)
+
+
+@pytest.mark.parametrize(
+    ("said", "change", "expected"),
+    [
+        ([BAD_MEDIA, ("a", 5.0, ACCEPT | ON_RECUT)], {}, "rejected_in_review"),
+        (
+            [BAD_MEDIA, ("a", 5.0, WRONG | ON_RECUT | {"corrected": "6.0"})],
+            {},
+            "rejected_in_review",
+        ),
+        ([BAD_WORDING, ("a", 4.0, ACCEPT | ON_REWORDED)], RECUT_ONLY, "rejected_in_review"),
+        ([("a", 4.0, WRONG), ("a", 5.0, ACCEPT | ON_RECUT)], RECUT_ONLY, 5.0),
+        ([("a", 4.0, 4.04), ("a", 4.04, ACCEPT)], RECUT_ONLY, 5.04),
+        ([("a", 4.0, 6.0), ("a", 5.0, WRONG | ON_RECUT | {"corrected": "8.0"})], REWORDED, 7.0),
+    ],
+)
+def test_a_verdict_on_another_form_takes_no_fault_back(said, change, expected):
+    assert outcome(*said, item=replace(ITEM, draft=replace(DRAFT, **change))) == expected
+
+
+@pytest.mark.parametrize(("then", "now"), [("upstream", "model"), ("model", "upstream")])
+def test_a_correction_is_not_given_to_a_question_that_a_model_may_have_changed(then, now):
+    """It may now ask for what is heard, where the reviewer timed what is seen."""
+    said = "a", 4.0, WRONG | {"corrected": "5.0"} | on_form(answer_origin=then)
+    for change, expected in (REWORDED, "rejected_in_review"), (RECUT_ONLY, 6.0):
+        item = replace(ITEM, draft=replace(DRAFT, answer_origin=now, **change))
+        assert outcome(said, item=item) == expected
+
+
 def test_an_approval_holds_only_for_the_question_and_clip_that_were_seen():
     correction = Verdict.model_validate_json(STORED).model_copy(update={"scene": scene_of(ITEM)})
     acceptance = correction.model_copy(update={"correct": True, "corrected": None})

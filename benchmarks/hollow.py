@@ -3,6 +3,9 @@
     python -m benchmarks.hollow FILM ARGUMENT...
 
 runs the `avforge` command on them. Every clip is a copy of FILM.
+
+Each video gets a fingerprint of its own, which later builds find in the cache. Links to one film
+would otherwise share their labels and measurements, and few could lend filler.
 """
 
 import hashlib
@@ -17,7 +20,8 @@ from avforge.cli import main
 from avforge.core.clock import SAMPLE_RATE
 from avforge.core.hashing import digest, seeded
 from avforge.core.measurements import ClipFacts, Series
-from avforge.renderers import render, signals, speech, traits
+from avforge.renderers import probe, render, signals, speech, traits
+from avforge.tasks import intake
 from avforge.tasks.effects import VideoEffects
 
 
@@ -59,7 +63,16 @@ def hollow_media(film):
     def traits_of(paths):
         return ({part: [0.0] for part in ("file", "sound", "picture")} for _ in paths)
 
+    probed = {}
+
+    def probe_once(path):
+        if (inode := path.stat().st_ino) not in probed:
+            probed[inode] = probe.probe(path)
+        return probed[inode]
+
     with (
+        patch.object(intake, "sha256_of", lambda path: digest(path.parts[-2:]).ljust(32, "0")),
+        patch.dict(intake._PROBES, video=(probe_once, probe.VERSION)),
         patch.object(VideoEffects, "_wave", lambda self, span: span),
         patch.object(signals, "spectrum", lambda span, start: noise(span, 0.1, 17)),
         patch.object(signals, "motion", lambda file, span: noise(span, 0.2, 1)),

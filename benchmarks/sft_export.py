@@ -23,6 +23,7 @@ from rendering_workloads import ffmpeg
 from avforge.categories import CATEGORIES
 from avforge.core.hashing import sha256_of
 from avforge.core.release import INDEX, Release, items_path
+from avforge.renderers.muxing import AAC_OPTIONS
 from avforge.tasks.scheduling import usable_cores
 
 
@@ -68,7 +69,8 @@ def baseline(release, records, out):
         ffmpeg(
             *("-ss", record["start"], "-t", record["duration"]),
             *("-i", release / media[record["id"]], "-preset", "veryfast", "-crf", 20),
-            *("-b:a", "128k", "-aac_coder", "fast", "-aac_pns", 0, out / f"{record['id']}.mp4"),
+            *(word for name, value in AAC_OPTIONS.items() for word in (f"-{name}", value)),
+            *("-b:a", "128k", out / f"{record['id']}.mp4"),
         )
 
     def cpu_s():

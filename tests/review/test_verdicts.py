@@ -172,6 +172,13 @@ def test_a_verdict_of_format_1_still_applies():
     assert verdicts.approves(item) and not verdicts.approves(ITEM)
 
 
+def test_its_scene_still_finds_the_item_in_a_new_cut():
+    scene = '{"question":"When?","fingerprint":"abc","offset_s":0.0,"answer_origin":"upstream"}'
+    verdict = Verdict.parse(f'{STORED[:-1]},"scene":{scene}}}'.encode(), "stored")
+    recut = replace(ITEM, draft=replace(DRAFT, **RECUT_ONLY))
+    assert Verdicts.among([verdict]).applied((recut,), giveaways=True)[0].draft.answer == 6.0
+
+
 def test_a_bundle_is_dropped_whole():
     verdict = Verdict.model_validate_json(STORED).model_copy(update={"corrected": None})
     with pytest.raises(Reject, match=r"a wrong answer in i \(timing\)"):

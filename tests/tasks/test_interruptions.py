@@ -89,7 +89,8 @@ def test_an_outage_is_neither_a_rejection_nor_cached(bench, tmp_path, monkeypatc
     bench.add(Film(1, 4))
     with monkeypatch.context() as patch:
         fake_ffmpeg(tmp_path, patch, script)
-        patch.setattr(process, "BASE_LIMIT_S", 1)
+        # On a loaded machine the other scripts could pass a short limit too.
+        patch.setattr(process, "BASE_LIMIT_S", 1 if "sleep" in script else 120)
         patch.setattr(process, "LIMIT_PER_MEDIA_S", 0)
         with pytest.raises(Outage, match=message):
             bench.build(**SETTINGS)

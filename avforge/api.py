@@ -12,11 +12,13 @@ from avforge.flows.launch import run_evaluation as evaluate
 from avforge.flows.launch import run_perturbation as perturb
 from avforge.review import diff as diffing
 from avforge.review import trail
-from avforge.tasks import formats, materializing, planning
-from avforge.tasks.building import Built
+from avforge.tasks import formats
 from avforge.tasks.evaluation import score
 from avforge.tasks.evaluation.exam import open_exam
+from avforge.tasks.formats import materializing
 from avforge.tasks.formats.lines import prompt_of
+from avforge.tasks.pipeline import planning
+from avforge.tasks.pipeline.building import Built
 from avforge.tasks.project import load_project
 from avforge.tasks.release import auditing, verifying
 

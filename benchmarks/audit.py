@@ -18,9 +18,9 @@ from avforge.categories import CATEGORIES
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.release import INDEX, SOURCES, TRAITS, Release, items_path
 from avforge.renderers.traits import VERSION as TRAITS_VERSION
-from avforge.tasks.building import build
 from avforge.tasks.parquet import read_rows, write_rows
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.building import build
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from avforge.tasks.release.auditing import TRAIT_COLUMNS, audit
 from avforge.tasks.release.tables import SOURCE_COLUMNS, item_columns

@@ -21,8 +21,8 @@ from avforge.core.clock import SAMPLE_RATE
 from avforge.core.hashing import digest, seeded
 from avforge.core.measurements import ClipFacts, Series
 from avforge.renderers import probe, render, signals, speech, traits
-from avforge.tasks import intake
-from avforge.tasks.effects import VideoEffects
+from avforge.tasks.pipeline import intake
+from avforge.tasks.pipeline.effects import VideoEffects
 
 
 def noise(span, step, width):

@@ -134,8 +134,8 @@ def write_manifest(folder, case, url, candidates):
 
 def prepare(folder, case):
     """One candidate a video renders all the inputs that the timed build will send."""
+    from avforge.tasks.pipeline.sampling import sample
     from avforge.tasks.project import load_project
-    from avforge.tasks.sampling import sample
 
     film(folder / "videos", case.seconds)
     with waiting_server(REPLIES[case.category], 0) as url:

@@ -30,13 +30,13 @@ from avforge.core.release import Release
 from avforge.core.timeline import Timeline
 from avforge.gates import check_clips
 from avforge.renderers.muxing import AAC_OPTIONS
-from avforge.tasks.building import build
-from avforge.tasks.intake import Intake, measured, media_file, take_in
+from avforge.tasks.clips.rendering import clip_path, render_clips
+from avforge.tasks.pipeline.building import build
+from avforge.tasks.pipeline.intake import Intake, measured, media_file, take_in
+from avforge.tasks.pipeline.sources import convert_all
 from avforge.tasks.project import Project, load_project
 from avforge.tasks.release.tables import read_items
-from avforge.tasks.rendering import clip_path, render_clips
 from avforge.tasks.scheduling import Threads, usable_cores
-from avforge.tasks.sources import convert_all
 
 Bundle = tuple[Timeline, ...]
 METHODS = "ours", "baseline"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from avforge.tasks.building import build
+from avforge.tasks.pipeline.building import build
 from avforge.tasks.project import load_project
 from avforge.tasks.scheduling import Threads
 

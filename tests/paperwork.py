@@ -4,7 +4,7 @@ import json
 
 import pyarrow.parquet as pq
 
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 
 

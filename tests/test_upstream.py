@@ -9,7 +9,7 @@ from importlib.resources import files
 import pyarrow.parquet as pq
 import pytest
 
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from tests.tasks.recipes.test_span import best_constant_guess
 

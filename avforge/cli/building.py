@@ -81,8 +81,8 @@ def build(
 
 
 def _sample(manifest: Path, count: int, only: str | None, as_json: bool) -> None:
+    from avforge.tasks.pipeline.sampling import sample
     from avforge.tasks.project import load_project
-    from avforge.tasks.sampling import sample
 
     with progress_bars() as watch:
         tried = sample(load_project(manifest), count, only=only, progress=watch)
@@ -136,7 +136,7 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Show what a build would give, before any video is downloaded."""
-    from avforge.tasks import planning
+    from avforge.tasks.pipeline import planning
     from avforge.tasks.project import load_project
 
     with progress_bars() as watch:

@@ -16,7 +16,7 @@ def gc(
     """Remove cached clips that no release holds. Model replies stay."""
     from avforge.core.manifest import load_manifest
     from avforge.core.workspace import Workspace
-    from avforge.tasks.trimming import trim
+    from avforge.tasks.clips.trimming import trim
 
     with progress_bars():
         result = trim(Workspace(load_manifest(manifest).workspace), dry_run=dry_run)

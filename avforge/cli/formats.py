@@ -66,7 +66,7 @@ def materialize(
     as_json: AsJson = False,
 ) -> None:
     """Render the clips of a media-free release from your own copies of its videos."""
-    from avforge.tasks import materializing
+    from avforge.tasks.formats import materializing
 
     with progress_bars() as watch:
         done = materializing.materialize(release, media, out, progress=watch)

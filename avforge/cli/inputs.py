@@ -48,8 +48,13 @@ def sources(
     as_json: AsJson = False,
 ) -> None:
     """Read the annotations, and count bad rows and missing media."""
+    from avforge.tasks.pipeline.sources import (
+        convert_all,
+        refuse_empty,
+        summarise,
+        write_annotations,
+    )
     from avforge.tasks.project import load_project
-    from avforge.tasks.sources import convert_all, refuse_empty, summarise, write_annotations
 
     with progress_bars():
         conversions = convert_all(load_project(manifest))

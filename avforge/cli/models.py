@@ -26,7 +26,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Find out whether each endpoint sees, hears and tells time."""
-    from avforge.tasks import endpoints
+    from avforge.tasks.asking import endpoints
 
     with progress_bars():
         if manifest and not (url or model):
@@ -54,7 +54,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run vLLM for a role until Ctrl-C. With no manifest, omni and text are AVTrace's models."""
-    from avforge.tasks.endpoints import serve_role
+    from avforge.tasks.asking.endpoints import serve_role
 
     print(f"Starting vLLM for {role}. Loading a model can take minutes.", file=sys.stderr)
     try:

@@ -16,8 +16,8 @@ from avforge.tasks.scheduling import Progress, unwatched
 
 if TYPE_CHECKING:
     from avforge.flows.cluster.machines import Machine
-    from avforge.tasks.building import Built
     from avforge.tasks.evaluation.running import Evaluated
+    from avforge.tasks.pipeline.building import Built
 
 # The log is in the UI, and the caller shows the cause of a failure.
 os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")

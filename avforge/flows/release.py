@@ -7,7 +7,7 @@ from prefect import flow, get_run_logger
 from avforge.core.item import SPLITS
 from avforge.flows.scheduler import scheduled
 from avforge.review.artifacts import review_tables
-from avforge.tasks.building import Built, build
+from avforge.tasks.pipeline.building import Built, build
 from avforge.tasks.project import load_project
 
 

@@ -5,7 +5,7 @@ import pytest
 from avforge.core.cache import Cache
 from avforge.core.errors import Reject
 from avforge.core.packs import Uncached, packed, packs_in
-from avforge.tasks.recalling import recall
+from avforge.tasks.pipeline.recalling import recall
 from avforge.tasks.scheduling import Threads
 
 

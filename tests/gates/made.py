@@ -8,7 +8,7 @@ from avforge.core.grouping import Grouping
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.release import SOURCES, Release, items_path
 from avforge.tasks.parquet import write_rows
-from avforge.tasks.release.papers import write_papers
+from avforge.tasks.release.about import write_papers
 from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.release.tables import SOURCE_COLUMNS, item_columns
 from avforge.tasks.scheduling import Threads

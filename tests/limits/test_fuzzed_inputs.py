@@ -26,9 +26,9 @@ from avforge.core.verdict import Verdict
 from avforge.prompts import Prompts
 from avforge.tasks.evaluation import score
 from avforge.tasks.formats import voicegiraffe
+from avforge.tasks.pipeline.sources import write_annotations
 from avforge.tasks.project import load_project
 from avforge.tasks.selection.ledger import Places
-from avforge.tasks.sources import write_annotations
 from tests.converters.samples import converted, lay_out
 from tests.limits.mutations import TEXTS, altered, damaged, spliced
 from tests.scoring.releases import write_release

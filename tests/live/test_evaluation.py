@@ -4,7 +4,7 @@ import json
 
 from avforge.core.state import Reply
 from avforge.demo import lay_out_demo
-from avforge.tasks.building import build
+from avforge.tasks.pipeline.building import build
 from avforge.tasks.project import load_project
 from avforge.tasks.scheduling import Threads
 from tests.benches import avforge

@@ -4,9 +4,9 @@ import pytest
 
 from avforge.core.errors import BuildError
 from avforge.core.state import Reply
+from avforge.tasks.pipeline.sampling import sample
 from avforge.tasks.project import load_project
 from avforge.tasks.release.verifying import verify
-from avforge.tasks.sampling import sample
 from tests.benches import items_of
 from tests.modelserver import ModelServer
 from tests.oracle import Oracle

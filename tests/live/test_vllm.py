@@ -8,7 +8,7 @@ from typing import get_args
 
 import pytest
 
-import avforge.tasks.checking
+import avforge.tasks.asking.checking
 import avforge.tasks.recipes  # noqa: F401  (these two define the forms)
 from avforge.core.endpoint import ModelEntry, Role
 from avforge.core.forms import Form

@@ -19,10 +19,10 @@ from avforge.models.dispatch import dispatch
 from avforge.models.requests import chat_body
 from avforge.prompts import Prompts
 from avforge.renderers.testcard import TestCard as Card
-from avforge.tasks.checking import Beeps
-from avforge.tasks.planning import plan
+from avforge.tasks.asking.checking import Beeps
+from avforge.tasks.pipeline.planning import plan
+from avforge.tasks.pipeline.sampling import sample
 from avforge.tasks.project import load_project
-from avforge.tasks.sampling import sample
 from tests.benches import avforge, items_of
 from tests.models.stand_in_vllm import HANDLERS
 from tests.modelserver import CHECK, RATE, ModelServer, Refusal

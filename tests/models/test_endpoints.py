@@ -14,8 +14,8 @@ from avforge.core.endpoint import ModelEntry
 from avforge.core.errors import BuildError
 from avforge.core.workspace import Workspace
 from avforge.prompts import Prompts
-from avforge.tasks.checking import examine
-from avforge.tasks.endpoints import check_manifest, serve_role
+from avforge.tasks.asking.checking import examine
+from avforge.tasks.asking.endpoints import check_manifest, serve_role
 from tests.benches import AVFORGE, avforge, items_of
 from tests.models import stand_in_vllm
 from tests.modelserver import ModelServer

@@ -11,7 +11,7 @@ from avforge.core.errors import BuildError, InputError, Outage, Reject
 from avforge.core.forms import Form, Interval, Wording
 from avforge.core.state import Reply
 from avforge.models.parsing import parse
-from avforge.tasks.asking import Asker
+from avforge.tasks.asking.rounds import Asker
 from tests.benches import items_of, rejections_of
 from tests.modelserver import ModelServer, Refusal, Said
 from tests.oracle import quoted

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from tests.benches import items_of, rejections_of
 from tests.models.test_faults import omni

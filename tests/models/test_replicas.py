@@ -12,8 +12,8 @@ from avforge.core.endpoint import ModelEntry
 from avforge.core.errors import BuildError, Outage
 from avforge.models.client import connect
 from avforge.models.dispatch import dispatch
-from avforge.tasks.asking import Asker
-from avforge.tasks.checking import Sum
+from avforge.tasks.asking.checking import Sum
+from avforge.tasks.asking.rounds import Asker
 from avforge.tasks.project import load_project
 from avforge.tasks.scheduling import Threads
 from tests.modelserver import ModelServer, Refusal

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from avforge.tasks.release.verifying import verify
 from tests.benches import Bench, items_of, rejections_of

@@ -19,7 +19,7 @@ from avforge.review.artifacts import review_tables
 from avforge.review.diff import Edit, diff
 from avforge.review.trail import explain
 from avforge.tasks.formats import export
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from avforge.tasks.release.tables import item_of
 from avforge.tasks.verdicts import Verdicts, posed, scene_of

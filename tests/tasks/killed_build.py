@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from avforge.tasks.building import build
+from avforge.tasks.pipeline.building import build
 from avforge.tasks.project import load_project
 from avforge.tasks.scheduling import Threads
 

@@ -10,8 +10,8 @@ from avforge.core.errors import BuildError, Reject
 from avforge.core.hashing import sha256_of
 from avforge.core.workspace import Workspace
 from avforge.renderers.pictures import Pictures
+from avforge.tasks.clips.trimming import trim
 from avforge.tasks.release.verifying import verify
-from avforge.tasks.trimming import trim
 from tests.benches import avforge, items_of
 from tests.selftiming import Film, frames_of
 

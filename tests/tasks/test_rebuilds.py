@@ -12,7 +12,7 @@ from avforge.core.errors import BuildError, InputError
 from avforge.core.item import Item
 from avforge.core.workspace import Workspace
 from avforge.renderers import render
-from avforge.tasks import making
+from avforge.tasks.pipeline import making
 from avforge.tasks.release.verifying import verify
 from avforge.tasks.selection.roster import Roster
 from tests.benches import MINE, Bench, items_of, rejections_of

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from avforge.core.errors import BuildError
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from tests.benches import MINE, items_of
 from tests.paperwork import planned

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from avforge.core.errors import Outage
+from avforge.tasks.asking.supply import Supply
 from avforge.tasks.scheduling import Threads, shards
-from avforge.tasks.supply import Supply
 
 ASKS = [SimpleNamespace(shown=f"clip{number}") for number in range(200)]
 

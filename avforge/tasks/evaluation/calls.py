@@ -11,9 +11,9 @@ from avforge.core.forms import Form
 from avforge.core.hashing import digest
 from avforge.core.state import Reply
 from avforge.models.keys import reply_key
-from avforge.tasks.asking import Asker
+from avforge.tasks.asking.replies import stored_reply
+from avforge.tasks.asking.rounds import Asker
 from avforge.tasks.evaluation.inputs import render_views
-from avforge.tasks.replies import stored_reply
 
 
 @dataclass(frozen=True, slots=True)

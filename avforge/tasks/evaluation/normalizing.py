@@ -15,12 +15,12 @@ from avforge.core.errors import Reject
 from avforge.core.forms import Form
 from avforge.core.state import Reply
 from avforge.scoring.parsing import Invalid, spoken_part
-from avforge.tasks.asking import Asker
+from avforge.tasks.asking.replies import outcome_of
+from avforge.tasks.asking.rounds import Asker
 from avforge.tasks.evaluation.calls import Calls
 from avforge.tasks.evaluation.exam import Exam
 from avforge.tasks.evaluation.predictions import Prediction
 from avforge.tasks.evaluation.setup import Options, load_setup
-from avforge.tasks.replies import outcome_of
 from avforge.tasks.scheduling import Progress, Threads
 
 # One longer response could outgrow the normalizer's context, and stop the whole run.

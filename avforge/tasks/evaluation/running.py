@@ -14,7 +14,7 @@ from avforge.core.item import Split
 from avforge.core.schema import parse_section
 from avforge.models.costs import Cost
 from avforge.scoring.intervals import PAIRED_RESAMPLES, estimates
-from avforge.tasks.asking import Asker
+from avforge.tasks.asking.rounds import Asker
 from avforge.tasks.evaluation.answering import Question, answer, questions_of
 from avforge.tasks.evaluation.calls import Calls
 from avforge.tasks.evaluation.conditions import FULL, Condition

@@ -18,15 +18,15 @@ from avforge.core.release import Method, Release
 from avforge.core.source import Source
 from avforge.core.timeline import Timeline
 from avforge.prompts import Prompts
+from avforge.tasks.clips.rendering import locate_clip, render_clips
 from avforge.tasks.formats import voicegiraffe
 from avforge.tasks.formats.voicegiraffe import Published
-from avforge.tasks.funnel import category_funnel
-from avforge.tasks.intake import Intake, measured, take_in
+from avforge.tasks.pipeline.funnel import category_funnel
+from avforge.tasks.pipeline.intake import Intake, measured, take_in
 from avforge.tasks.project import Project
 from avforge.tasks.release.filing import Part, file_part
 from avforge.tasks.release.linking import MediaCopy
 from avforge.tasks.release.publishing import Contents, publish
-from avforge.tasks.rendering import locate_clip, render_clips
 from avforge.tasks.scheduling import Progress, Scheduler, Threads, unwatched
 
 _NAME = "voicegiraffe"

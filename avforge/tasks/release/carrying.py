@@ -7,7 +7,7 @@ from dataclasses import replace
 from avforge.core.errors import BuildError
 from avforge.core.item import Draft, Item
 from avforge.core.release import INDEX
-from avforge.tasks.intake import Intake
+from avforge.tasks.pipeline.intake import Intake
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
 from avforge.tasks.release.filing import Part

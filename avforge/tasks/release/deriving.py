@@ -14,9 +14,9 @@ from avforge.core.item import SPLITS, Rejection, Split, Tally
 from avforge.core.release import INDEX, PENDING, REJECTED, SOURCES, TRAITS, Release, items_path
 from avforge.tasks.parquet import write_rows
 from avforge.tasks.release import tables
+from avforge.tasks.release.about import write_about
 from avforge.tasks.release.auditing import TRAIT_COLUMNS
 from avforge.tasks.release.excluding import sources_of
-from avforge.tasks.release.papers import write_papers
 from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.scheduling import Scheduler
 
@@ -110,7 +110,7 @@ def derive(
         # With the seed and the sources, anyone could build the withheld items.
         update["manifest"] = {k: v for k, v in release.manifest.items() if k != "seed"}
         update["methods"] = {n: replace(m, seed=None) for n, m in release.methods.items()}
-    derived = write_papers(Shelf(out, release.model_copy(update=update)), scheduler, enforce=False)
+    derived = write_about(Shelf(out, release.model_copy(update=update)), scheduler, enforce=False)
     derived.write(out / INDEX)
     return derived
 

@@ -20,9 +20,9 @@ from avforge.renderers import render, speech
 from avforge.renderers.process import ffmpeg_version
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
+from avforge.tasks.release.about import ABOUT, write_about
 from avforge.tasks.release.filing import Filed, write_items, write_table
 from avforge.tasks.release.linking import Published, link_media
-from avforge.tasks.release.papers import PAPERS, write_papers
 from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.scheduling import Scheduler
 
@@ -81,8 +81,8 @@ def publish(
         **described,
     )
     shelf = Shelf(staging, release, workspace.cache)
-    write_papers(shelf, scheduler, enforce=True).write(staging / INDEX)
-    for entry in (*(staging / path for path in (*files, *PAPERS)), *staging.glob("**/")):
+    write_about(shelf, scheduler, enforce=True).write(staging / INDEX)
+    for entry in (*(staging / path for path in (*files, *ABOUT)), *staging.glob("**/")):
         sync(entry)
     commit()
     staging.rename(folder)

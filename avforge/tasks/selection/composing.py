@@ -10,9 +10,9 @@ from avforge.core.footage import Video
 from avforge.core.hashing import digest
 from avforge.core.item import Bundle, Draft, Item, Rejection, Split, Stage
 from avforge.gates import check_bundle
+from avforge.tasks.pipeline.refining import rejection_of
 from avforge.tasks.recipes import AnyRecipe, Pool
 from avforge.tasks.recipes.recipe import Judge
-from avforge.tasks.refining import rejection_of
 from avforge.tasks.selection.roster import Entrant
 from avforge.tasks.verdicts import Verdicts
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from avforge.core.errors import Reject
 from avforge.core.item import Bundle, Rejection, Split
 from avforge.core.manifest import Splits
-from avforge.tasks.refining import rejection_of
+from avforge.tasks.pipeline.refining import rejection_of
 from avforge.tasks.selection.roster import Entrant, Roster
 
 # However small a split is, an answer may occur this often.

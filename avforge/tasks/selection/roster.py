@@ -11,10 +11,10 @@ from avforge.categories.category import Annexes
 from avforge.core.errors import Reject
 from avforge.core.hashing import digest
 from avforge.core.item import Rejection
+from avforge.tasks.pipeline.refining import Refinement, rejection_of
 from avforge.tasks.project import Order
 from avforge.tasks.recipes import Candidate, Stock
 from avforge.tasks.recipes.recipe import Judge
-from avforge.tasks.refining import Refinement, rejection_of
 
 T = TypeVar("T")
 Entrant: TypeAlias = Candidate[Any]

@@ -8,11 +8,11 @@ from functools import partial
 from avforge.core.errors import BuildError, Reject
 from avforge.core.item import SPLITS, Bundle, Rejection, Split
 from avforge.core.timeline import Timeline
-from avforge.tasks.funnel import reasons_of
-from avforge.tasks.intake import Intake
+from avforge.tasks.pipeline.funnel import reasons_of
+from avforge.tasks.pipeline.intake import Intake
+from avforge.tasks.pipeline.refining import rejection_of
 from avforge.tasks.project import Project
 from avforge.tasks.recipes import Pool, Stock
-from avforge.tasks.refining import rejection_of
 from avforge.tasks.selection.composing import Composer
 from avforge.tasks.selection.drawing import draw
 from avforge.tasks.selection.filling import Filling, fill, room_in

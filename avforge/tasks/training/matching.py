@@ -21,10 +21,10 @@ from avforge.core.state import Reply
 from avforge.models.costs import Cost
 from avforge.scoring.parsing import Invalid, spoken_part
 from avforge.scoring.text import token_f1
-from avforge.tasks.asking import Asker
+from avforge.tasks.asking.replies import Receipt, outcome_of, refuse_mostly_invalid
+from avforge.tasks.asking.rounds import Asker
 from avforge.tasks.evaluation.calls import Calls
 from avforge.tasks.evaluation.setup import Options, load_setup
-from avforge.tasks.replies import Receipt, outcome_of, refuse_mostly_invalid
 from avforge.tasks.scheduling import Progress, Threads, unwatched
 from avforge.tasks.training.records import GOLD, MATCHED, Record, read_records, write_records
 from avforge.tasks.training.settings import TrainSettings

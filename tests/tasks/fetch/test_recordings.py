@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from avforge.cli import app
 from avforge.core.errors import InputError
 from avforge.tasks.fetch import Searched, fetch, search
+from avforge.tasks.pipeline.sources import convert_all
 from avforge.tasks.project import load_project
-from avforge.tasks.sources import convert_all
 
 
 def sound(seconds):

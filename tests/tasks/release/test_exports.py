@@ -16,7 +16,7 @@ from avforge.renderers.sketches import sketch_of
 from avforge.tasks.evaluation.scores import score
 from avforge.tasks.formats import export
 from avforge.tasks.formats.importing import import_benchmark
-from avforge.tasks.materializing import materialize
+from avforge.tasks.formats.materializing import materialize
 from avforge.tasks.release.auditing import audit
 from avforge.tasks.release.verifying import verify
 from tests.benches import avforge, items_of

@@ -12,7 +12,7 @@ from avforge.core.hashing import sha256_of
 from avforge.review.catalog import Catalog
 from avforge.tasks.evaluation.scores import score
 from avforge.tasks.formats import export
-from avforge.tasks.materializing import materialize
+from avforge.tasks.formats.materializing import materialize
 from avforge.tasks.release.auditing import audit
 from avforge.tasks.release.verifying import verify
 from tests.benches import items_of

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from avforge.core.errors import InputError
-from avforge.tasks.endpoints import check_manifest
+from avforge.tasks.asking.endpoints import check_manifest
 from avforge.tasks.training.records import read_records
 from avforge.tasks.training.retention import retention
 from avforge.tasks.training.runs import Outcome, Run, train, write_manifest

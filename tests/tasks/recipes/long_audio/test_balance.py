@@ -15,7 +15,7 @@ from avforge.core.release import Release
 from avforge.core.source import Source
 from avforge.core.verdict import Verdict
 from avforge.core.workspace import Workspace
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from avforge.tasks.recipes import Candidate
 from avforge.tasks.recipes.long_audio.curating import curate

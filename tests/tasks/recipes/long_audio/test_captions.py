@@ -11,7 +11,7 @@ from avforge.core.errors import InputError
 from avforge.core.measurements import Turn
 from avforge.renderers import prosody
 from avforge.renderers.recordings import Decoded
-from avforge.tasks.effects import VideoEffects
+from avforge.tasks.pipeline.effects import VideoEffects
 from avforge.tasks.recipes.long_audio.captioning import utterances
 from avforge.tasks.recipes.long_audio.recording import Clip
 from avforge.tasks.release.verifying import verify

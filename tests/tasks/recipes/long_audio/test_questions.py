@@ -6,7 +6,7 @@ import re
 import pytest
 
 from avforge.categories.long_audio import TASKS
-from avforge.tasks.planning import plan
+from avforge.tasks.pipeline.planning import plan
 from avforge.tasks.project import load_project
 from avforge.tasks.release.verifying import verify
 from tests.benches import items_of

@@ -8,18 +8,18 @@ from avforge.core.hashing import sha256_of
 from avforge.core.release import AUDIT, CARD, CROISSANT, REPORT, TRAITS, Release
 from avforge.gates.blind.judging import complaints
 from avforge.tasks.parquet import write_rows
+from avforge.tasks.release.about.card import card
+from avforge.tasks.release.about.census import Facts
+from avforge.tasks.release.about.croissant import croissant
+from avforge.tasks.release.about.report import report
 from avforge.tasks.release.auditing import HELD_OUT, TRAIT_COLUMNS, audit_shelf
-from avforge.tasks.release.papers.card import card
-from avforge.tasks.release.papers.census import Facts
-from avforge.tasks.release.papers.croissant import croissant
-from avforge.tasks.release.papers.report import report
 from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.scheduling import Scheduler
 
-PAPERS = AUDIT, TRAITS, CARD, REPORT, CROISSANT
+ABOUT = AUDIT, TRAITS, CARD, REPORT, CROISSANT
 
 
-def write_papers(shelf: Shelf, scheduler: Scheduler, *, enforce: bool) -> Release:
+def write_about(shelf: Shelf, scheduler: Scheduler, *, enforce: bool) -> Release:
     """Into a folder that has all else. Returns the release with them among its files."""
     found, traits = audit_shelf(shelf, HELD_OUT, scheduler)
     if enforce and found.refused:
@@ -31,7 +31,7 @@ def write_papers(shelf: Shelf, scheduler: Scheduler, *, enforce: bool) -> Releas
     texts = {CARD: card(facts), REPORT: report(facts, shelf), CROISSANT: croissant(facts)}
     for path, text in texts.items():
         (folder / path).write_text(text, encoding="utf-8")
-    written = {path: sha256_of(folder / path) for path in PAPERS}
+    written = {path: sha256_of(folder / path) for path in ABOUT}
     return shelf.release.model_copy(update={"files": shelf.release.files | written})
 
 

@@ -12,29 +12,29 @@ from avforge.core.item import Split
 from avforge.core.memory import rarely_collecting
 from avforge.gates import leaks
 from avforge.models.costs import Cost
-from avforge.tasks.funnel import by_reason, report, why_empty
-from avforge.tasks.intake import (
+from avforge.tasks.asking.replies import refuse_mostly_invalid
+from avforge.tasks.clips.rendering import render_inputs
+from avforge.tasks.pipeline.funnel import by_reason, report, why_empty
+from avforge.tasks.pipeline.intake import (
     Intake,
     measured,
     refuse_unread,
     remember_readable,
     take_in,
 )
-from avforge.tasks.making import Maker
+from avforge.tasks.pipeline.making import Maker
+from avforge.tasks.pipeline.refining import Refinement, Refinery, rounds
+from avforge.tasks.pipeline.sources import convert_all, refuse_empty
 from avforge.tasks.project import Order, Project
-from avforge.tasks.refining import Refinement, Refinery, rounds
 from avforge.tasks.release.approval import admit, outstanding
 from avforge.tasks.release.carrying import carry_over
 from avforge.tasks.release.filing import Filed, Part, file_part
 from avforge.tasks.release.publishing import Contents, publish
-from avforge.tasks.rendering import render_inputs
-from avforge.tasks.replies import refuse_mostly_invalid
 from avforge.tasks.scheduling import Scheduler
 from avforge.tasks.selection.composing import judge_of
 from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Roster, enrol
 from avforge.tasks.selection.selecting import Selector
-from avforge.tasks.sources import convert_all, refuse_empty
 from avforge.tasks.verdicts import Verdicts
 
 
@@ -191,7 +191,7 @@ def _ask(
     refineries: Sequence[Refinery], project: Project, intake: Intake, scheduler: Scheduler
 ) -> _Calls:
     # The openai library is slow to import, and most builds ask nothing.
-    from avforge.tasks.asking import Asker
+    from avforge.tasks.asking.rounds import Asker
 
     with closing(Asker(project, scheduler)) as asker:
         prepare = partial(render_inputs, project, intake, scheduler)

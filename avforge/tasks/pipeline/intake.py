@@ -21,9 +21,9 @@ from avforge.core.state import MediaLedger
 from avforge.gates import check_video
 from avforge.renderers import probe, recordings
 from avforge.renderers.probe import Library, MediaFile
-from avforge.tasks.funnel import reasons_of
+from avforge.tasks.pipeline.funnel import reasons_of
+from avforge.tasks.pipeline.recalling import recall
 from avforge.tasks.project import Project
-from avforge.tasks.recalling import recall
 from avforge.tasks.scheduling import Scheduler
 
 _EXCLUDED = "excluded"

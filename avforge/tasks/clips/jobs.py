@@ -10,7 +10,7 @@ from avforge.core.timeline import Timeline
 from avforge.renderers.canvas import Canvas
 from avforge.renderers.cutting import Encoded, plan_of
 from avforge.renderers.probe import Library, MediaFile
-from avforge.tasks.intake import Intake
+from avforge.tasks.pipeline.intake import Intake
 
 # Bounds the scratch space of a job, and lets the clips of one long video use several workers.
 _CLIPS_PER_JOB = 32

@@ -13,20 +13,20 @@ from avforge.core.measurements import ClipFacts
 from avforge.core.memory import rarely_collecting
 from avforge.core.timeline import Timeline
 from avforge.models.costs import Cost, prompt_tokens
-from avforge.tasks.funnel import by_reason, why_empty
-from avforge.tasks.intake import Intake, assumed, take_in
+from avforge.tasks.clips.rendering import cached_clip
 from avforge.tasks.parquet import write_rows
+from avforge.tasks.pipeline.funnel import by_reason, why_empty
+from avforge.tasks.pipeline.intake import Intake, assumed, take_in
+from avforge.tasks.pipeline.refining import Refinery
+from avforge.tasks.pipeline.sources import convert_all
 from avforge.tasks.project import Project
-from avforge.tasks.refining import Refinery
 from avforge.tasks.release import tables
-from avforge.tasks.rendering import cached_clip
 from avforge.tasks.scheduling import Progress, Threads, unwatched
 from avforge.tasks.selection.composing import judge_of
 from avforge.tasks.selection.filling import Filling
 from avforge.tasks.selection.ledger import Places
 from avforge.tasks.selection.roster import Roster, enrol
 from avforge.tasks.selection.selecting import Selector, Shortfall
-from avforge.tasks.sources import convert_all
 from avforge.tasks.verdicts import Verdicts
 
 # What the default profile took on 124 sync clips of real web videos.

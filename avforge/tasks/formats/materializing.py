@@ -26,14 +26,14 @@ from avforge.core.source import Material, Source
 from avforge.core.timeline import Piece, Timeline
 from avforge.gates import check_clips, check_video
 from avforge.prompts import Prompts
-from avforge.tasks.intake import Intake, measured
+from avforge.tasks.clips.rendering import clip_path, render_clips
+from avforge.tasks.pipeline.intake import Intake, measured
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
 from avforge.tasks.release.deriving import Extract, derive
 from avforge.tasks.release.excluding import bundles_using
 from avforge.tasks.release.shelf import Shelf, refusing_malformed
 from avforge.tasks.release.sketching import SKETCH_COLUMNS, unlike_sources
-from avforge.tasks.rendering import clip_path, render_clips
 from avforge.tasks.scheduling import Progress, Scheduler, Threads, unwatched
 
 _WORK = ".materializing"

@@ -19,9 +19,9 @@ from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
 from avforge.renderers import flac, render
-from avforge.tasks.intake import Intake
+from avforge.tasks.clips.jobs import Job, Loan, divide
+from avforge.tasks.pipeline.intake import Intake
 from avforge.tasks.project import Project
-from avforge.tasks.render_jobs import Job, Loan, divide
 from avforge.tasks.scheduling import Scheduler
 
 Clips: TypeAlias = dict[Timeline, ClipFacts | Reject]

@@ -12,13 +12,13 @@ from avforge.core.hashing import digest
 from avforge.core.state import Reply
 from avforge.core.timeline import Timeline
 from avforge.models.costs import Cost
-from avforge.tasks.asking import Asker
-from avforge.tasks.intake import Intake, assumed, measured, take_in
+from avforge.tasks.asking.rounds import Asker
+from avforge.tasks.clips.rendering import clip_path, excerpt_path, render_inputs
+from avforge.tasks.pipeline.intake import Intake, assumed, measured, take_in
+from avforge.tasks.pipeline.refining import Refinement, Refinery, refine_shard, rounds
+from avforge.tasks.pipeline.sources import convert_all, refuse_empty
 from avforge.tasks.project import Order, Project
-from avforge.tasks.refining import Refinement, Refinery, refine_shard, rounds
-from avforge.tasks.rendering import clip_path, excerpt_path, render_inputs
 from avforge.tasks.scheduling import Progress, Threads, unwatched
-from avforge.tasks.sources import convert_all, refuse_empty
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from avforge.categories import CATEGORIES
 from avforge.core.item import SPLITS
 from avforge.core.release import PENDING, REPORT, items_path
 from avforge.gates.blind.judging import complaints, remarks, summary
-from avforge.tasks.release.papers.census import Facts
+from avforge.tasks.release.about.census import Facts
 
 _ESCAPES = {ord(mark): f"\\{mark}" for mark in punctuation if mark not in ",.-'"} | {
     10: " ",

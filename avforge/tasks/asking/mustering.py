@@ -11,7 +11,7 @@ from avforge.core.loops import completed
 from avforge.core.state import ServerNote
 from avforge.models.client import Served, connect
 from avforge.models.dispatch import none_left
-from avforge.tasks.checking import Medium, examine
+from avforge.tasks.asking.checking import Medium, examine
 from avforge.tasks.project import Project
 
 

@@ -12,8 +12,8 @@ from avforge.pages.layout import estimate, figure, grid, legend, page, table, ta
 from avforge.pages.plots import Axis, histogram, intervals
 from avforge.scoring.intervals import Estimate
 from avforge.tasks.parquet import read_table
-from avforge.tasks.release.papers.census import Facts
-from avforge.tasks.release.papers.samples import samples
+from avforge.tasks.release.about.census import Facts
+from avforge.tasks.release.about.samples import samples
 from avforge.tasks.release.shelf import Shelf
 
 _PARTS = "train", "held out"

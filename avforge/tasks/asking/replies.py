@@ -17,7 +17,7 @@ from avforge.core.workspace import Workspace
 from avforge.models.keys import reply_key
 from avforge.models.parsing import parse
 from avforge.prompts import Prompts
-from avforge.tasks.rendering import cached_clip
+from avforge.tasks.clips.rendering import cached_clip
 
 F = TypeVar("F", bound=Form)
 

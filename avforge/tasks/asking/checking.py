@@ -16,7 +16,7 @@ from avforge.models.client import Replica, connect
 from avforge.models.costs import clip_tokens
 from avforge.prompts import Prompts
 from avforge.renderers.testcard import TestCard
-from avforge.tasks.replies import outcome_of
+from avforge.tasks.asking.replies import outcome_of
 
 F = TypeVar("F", bound=Form)
 Medium: TypeAlias = Literal["transcription", "text", "sound", "video"]

@@ -11,12 +11,12 @@ from avforge.core.measurements import ClipFacts
 from avforge.core.release import Method
 from avforge.core.timeline import Timeline
 from avforge.gates import check_clips
-from avforge.tasks.funnel import category_funnel, report, why_empty
+from avforge.tasks.clips.rendering import Clips, cached_clips, locate_clip, render_anew
+from avforge.tasks.pipeline.funnel import category_funnel, report, why_empty
 from avforge.tasks.project import Project
 from avforge.tasks.release.filing import Part
 from avforge.tasks.release.linking import MediaCopy
 from avforge.tasks.release.tables import annex_rows
-from avforge.tasks.rendering import Clips, cached_clips, locate_clip, render_anew
 from avforge.tasks.scheduling import Scheduler
 from avforge.tasks.selection.filling import Filling
 from avforge.tasks.selection.roster import Roster

@@ -20,12 +20,12 @@ from avforge.core.loops import completed
 from avforge.core.manifest import Manifest
 from avforge.core.packs import Uncached
 from avforge.core.workspace import Workspace
-from avforge.tasks.effects import VideoEffects
-from avforge.tasks.intake import Intake
+from avforge.tasks.asking.replies import Receipt
+from avforge.tasks.pipeline.effects import VideoEffects
+from avforge.tasks.pipeline.intake import Intake
+from avforge.tasks.pipeline.recalling import recall
 from avforge.tasks.project import Order, Project
-from avforge.tasks.recalling import recall
 from avforge.tasks.recipes import AnyRecipe, Candidate, Stock
-from avforge.tasks.replies import Receipt
 from avforge.tasks.scheduling import Scheduler
 
 # A study asks hundreds of times, and only its last replies tell why it failed.

@@ -16,7 +16,7 @@ from avforge.core.yaml import read_yaml
 from avforge.models.client import is_local
 from avforge.models.serving import Server, serving
 from avforge.prompts import Prompts
-from avforge.tasks.checking import Finding, Medium, examine
+from avforge.tasks.asking.checking import Finding, Medium, examine
 
 _PAPER_MODELS: Mapping[Role, ModelEntry] = {
     "omni": ModelEntry(model="Qwen/Qwen3-Omni-30B-A3B-Instruct"),

@@ -16,8 +16,8 @@ from avforge.core.measurements import UNMEASURED, Attack, Prosody, Segmentation,
 from avforge.renderers import prosody, pyannote_audio, segmentation, signals, speech
 from avforge.renderers.pcm import decode_pcm, excerpt
 from avforge.renderers.recordings import Decoded
-from avforge.tasks.intake import media_file, probe_key
-from avforge.tasks.replies import Replies
+from avforge.tasks.asking.replies import Replies
+from avforge.tasks.pipeline.intake import media_file, probe_key
 
 T = TypeVar("T")
 

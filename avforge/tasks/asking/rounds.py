@@ -18,12 +18,12 @@ from avforge.models.client import connect
 from avforge.models.costs import Cost
 from avforge.models.dispatch import dispatch
 from avforge.models.serving import vllm_arguments
-from avforge.tasks.checking import Medium
-from avforge.tasks.mustering import Muster
+from avforge.tasks.asking.checking import Medium
+from avforge.tasks.asking.mustering import Muster
+from avforge.tasks.asking.replies import Receipt, outcome_of, refuse_mostly_invalid, stored_reply
+from avforge.tasks.asking.supply import Supply
 from avforge.tasks.project import Project
-from avforge.tasks.replies import Receipt, outcome_of, refuse_mostly_invalid, stored_reply
 from avforge.tasks.scheduling import Scheduler
-from avforge.tasks.supply import Supply
 
 Prepare: TypeAlias = Callable[[Collection[Shown], InputProfile], Mapping[Shown, Path]]
 """Renders inputs. It leaves out those that it cannot, whose candidates must then be rejected."""

@@ -6,8 +6,8 @@ from typing import Any
 
 from avforge.categories import CATEGORIES
 from avforge.core.release import items_path
-from avforge.tasks.release.papers.card import BIASES, PEOPLE
-from avforge.tasks.release.papers.census import Facts
+from avforge.tasks.release.about.card import BIASES, PEOPLE
+from avforge.tasks.release.about.census import Facts
 from avforge.tasks.release.tables import item_columns
 
 _TERMS = (

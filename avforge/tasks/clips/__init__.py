@@ -1,0 +1,1 @@
+"""The cache of rendered clips: filling it, and trimming it."""

@@ -12,7 +12,8 @@ from avforge.core.limits import REPLY_CHARACTERS, REPLY_NESTING
 # Past this, a sum of errors could overflow.
 MAX_SECONDS = 1e12
 
-_STRING = r'(?<![\w\\])"(?:[^"\\\n]|\\.)*+"'
+# Atomic groups, since Python before 3.11.5 gets possessive repeats of a group wrong.
+_STRING = r'(?<![\w\\])"(?>(?:[^"\\\n]|\\.)*)"'
 _BRACKETS = re.compile(rf"{_STRING}|[\[\]{{}}]")
 # Models often begin with the clip's length: "In this 30-second clip".
 _OF_THE_CLIP = r"(?i:[- ]?s(?:ec(?:ond)?s?)?[- ](?:long|clip|video|audio|recording)\b)"
@@ -66,7 +67,7 @@ def _openings(bare: Bare) -> re.Pattern[str]:
         patterns.append(_STRING if Bare.STRING in bare else f"(?P<quotation>{_STRING})")
     if Bare.NUMBER in bare:
         # Taken whole, so that `1:05`, `4,2` and `3-5` are not read as 1, 4 and 3.
-        number = r"(?<![A-Za-z\d_])[-\u2212]?\.?\d++(?:(?:[.,:/\u2013-]|[eE][+-]?)\d++)*+"
+        number = r"(?<![A-Za-z\d_])[-\u2212]?\.?(?>\d+(?:(?:[.,:/\u2013-]|[eE][+-]?)\d+)*)"
         patterns += f"(?P<length>{number}{_OF_THE_CLIP})", number
     if Bare.BOOLEAN in bare:
         patterns.append(r"\b(?:true|false)\b")

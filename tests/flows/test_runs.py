@@ -71,7 +71,7 @@ def test_every_state_of_a_build_was_recorded_before_its_server_stopped(ui):
     assert {"probe 2 of 2", "refine onset 1 of 2", "render 2 of 2"} < {run["name"] for run in tasks}
     assert {run["state_type"] for run in flows + tasks} == {"COMPLETED"}
     bars = [each["data"] for each in records(ui, "artifacts") if each["type"] == "progress"]
-    assert bars == [100] * 4
+    assert bars == [100] * 5
 
 
 def test_other_sites_cannot_read_the_api(ui):

@@ -8,7 +8,7 @@ from avforge.core.grouping import Grouping
 from avforge.core.hashing import digest, sha256_of
 from avforge.core.release import SOURCES, Release, items_path
 from avforge.tasks.parquet import write_rows
-from avforge.tasks.release.about import write_papers
+from avforge.tasks.release.about import write_about
 from avforge.tasks.release.shelf import Shelf
 from avforge.tasks.release.tables import SOURCE_COLUMNS, item_columns
 from avforge.tasks.scheduling import Threads
@@ -131,6 +131,6 @@ def write_release(folder, items, papers=False, **fields):
         unrendered={row["media"]: row["id"] for row in rows if row["media"] not in files},
     )
     if papers:
-        release = write_papers(Shelf(folder, release), Threads(), enforce=False)
+        release = write_about(Shelf(folder, release), Threads(), enforce=False)
     release.write(folder / "release.json")
     return folder

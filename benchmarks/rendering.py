@@ -61,7 +61,7 @@ class Bench:
             self.project, manifest=self.project.manifest.model_copy(update={"workspace": folder})
         )
         with project.workspace.claimed():
-            clips, _ = render_clips(bundles, project, self.intake, Threads())
+            clips = render_clips(bundles, project, self.intake, Threads())
         for bundle in bundles:
             facts = {clip: each for clip in bundle if isinstance(each := clips[clip], ClipFacts)}
             if len(facts) < len(set(bundle)) or any(each.splice_failure for each in facts.values()):

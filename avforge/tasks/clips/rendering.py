@@ -18,6 +18,7 @@ from avforge.core.packs import packed
 from avforge.core.profile import InputProfile, Profile
 from avforge.core.timeline import Timeline
 from avforge.core.workspace import Workspace
+from avforge.gates import check_clips
 from avforge.renderers import flac, render
 from avforge.tasks.clips.jobs import Job, Loan, divide
 from avforge.tasks.pipeline.intake import Intake
@@ -54,12 +55,21 @@ def render_clips(
     intake: Intake,
     scheduler: Scheduler,
     profile: Profile | None = None,
-) -> tuple[Clips, int]:
-    """Every clip of the bundles, and how many had to be rendered."""
+) -> Clips:
     profile = profile or project.manifest.render
     cached, missing = cached_clips(bundles, project.workspace.cache, profile)
-    rendered = render_anew(missing, project, intake, scheduler, profile)
-    return cached | rendered, len(rendered)
+    return cached | render_anew(missing, project, intake, scheduler, profile)
+
+
+def check_bundle(bundle: Iterable[Timeline], clips: Clips) -> dict[Timeline, ClipFacts]:
+    """Raises why one of its clips could not be rendered, or why they fail the media check."""
+    made = {}
+    for timeline in bundle:
+        if isinstance(facts := clips[timeline], Reject):
+            raise facts
+        made[timeline] = facts
+    check_clips(made)
+    return made
 
 
 def cached_clips(bundles: Iterable[B], cache: Cache, profile: Profile) -> tuple[Clips, list[B]]:
@@ -110,7 +120,7 @@ def render_inputs(
 ) -> dict[Shown, Path]:
     """The files that a model is sent. A clip that cannot be rendered is left out."""
     alone = [(each,) for each in shown if isinstance(each, Timeline)]
-    clips, _ = render_clips(alone, project, intake, scheduler, profile)
+    clips = render_clips(alone, project, intake, scheduler, profile)
     cache = project.workspace.cache
     for timeline, facts in clips.items():
         # A candidate learns of this from the single entry. Were only a pack to hold it, the
@@ -137,7 +147,7 @@ def _excerpts(
     missing = [sound for sound in sounds if not is_whole(excerpt_path(cache, sound))]
     footage = (intake.videos[sound.source.id].footage for sound in missing)
     wholes = {each.ref: Timeline.of_sound(each.ref, each.span.end) for each in footage}
-    clips, _ = render_clips([(whole,) for whole in wholes.values()], project, intake, scheduler)
+    clips = render_clips([(whole,) for whole in wholes.values()], project, intake, scheduler)
     for whole, facts in clips.items():
         if isinstance(facts, Reject):
             raise BuildError(

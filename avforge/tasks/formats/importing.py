@@ -104,7 +104,7 @@ def _recordings(names: Sequence[str], project: Project, scheduler: Scheduler) ->
 
 def _copies(intake: Intake, project: Project, scheduler: Scheduler) -> dict[str, MediaCopy]:
     wholes = {video.source.video_id: _whole(video) for video in intake.videos.values()}
-    clips, _ = render_clips([(each,) for each in wholes.values()], project, intake, scheduler)
+    clips = render_clips([(each,) for each in wholes.values()], project, intake, scheduler)
     copies = {}
     for name, whole in wholes.items():
         if isinstance(facts := clips[whole], Reject):

@@ -19,14 +19,13 @@ from avforge.core.footage import MediaRef, Video
 from avforge.core.grouping import Grouping, Provenance
 from avforge.core.item import SPLITS
 from avforge.core.manifest import Manifest, SourceEntry
-from avforge.core.measurements import ClipFacts
 from avforge.core.memory import rarely_collecting
 from avforge.core.release import INDEX, SKETCHES, Release
 from avforge.core.source import Material, Source
 from avforge.core.timeline import Piece, Timeline
-from avforge.gates import check_clips, check_video
+from avforge.gates import check_video
 from avforge.prompts import Prompts
-from avforge.tasks.clips.rendering import clip_path, render_clips
+from avforge.tasks.clips.rendering import check_bundle, clip_path, render_clips
 from avforge.tasks.pipeline.intake import Intake, measured
 from avforge.tasks.project import Project
 from avforge.tasks.release import tables
@@ -95,10 +94,10 @@ class _Workshop:
         # This machine may have no GPU.
         profile = self.shelf.release.methods[category].render.model_copy(update={"encoder": "x264"})
         intake, cache = Intake({}, self.copies, {}, []), self.project.workspace.cache
-        clips, _ = render_clips(bundles.values(), self.project, intake, self.scheduler, profile)
+        clips = render_clips(bundles.values(), self.project, intake, self.scheduler, profile)
         for bundle in bundles.values():
             try:
-                check_clips(made := {timeline: _facts(clips[timeline]) for timeline in bundle})
+                made = check_bundle(bundle, clips)
             except Reject as reject:
                 self.faults.setdefault(next(iter(bundle)).lead.id, reject)
                 continue
@@ -229,9 +228,3 @@ def _best_copy(
             if isinstance(best, Reject):
                 best = Reject(reject.reason, f"{path}: {reject.detail}")
     return best
-
-
-def _facts(clip: ClipFacts | Reject) -> ClipFacts:
-    if isinstance(clip, Reject):
-        raise clip
-    return clip

@@ -10,8 +10,13 @@ from avforge.core.item import Bundle
 from avforge.core.measurements import ClipFacts
 from avforge.core.release import Method
 from avforge.core.timeline import Timeline
-from avforge.gates import check_clips
-from avforge.tasks.clips.rendering import Clips, cached_clips, locate_clip, render_anew
+from avforge.tasks.clips.rendering import (
+    Clips,
+    cached_clips,
+    check_bundle,
+    locate_clip,
+    render_anew,
+)
 from avforge.tasks.pipeline.funnel import category_funnel, report, why_empty
 from avforge.tasks.project import Project
 from avforge.tasks.release.filing import Part
@@ -41,7 +46,7 @@ class _Inspection:
         for bundle in bundles:
             self.read.add(bundle)
             try:
-                check_clips({timeline: self.facts(timeline) for timeline in bundle})
+                check_bundle(bundle, self.clips)
             except Reject as reject:
                 self.faults[bundle] = reject.with_traceback(None)
 
